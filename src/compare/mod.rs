@@ -1,0 +1,1 @@
+//! One workload through each arrangement of endpoints.

@@ -1,0 +1,113 @@
+//! How kafgate reaches brokers and logs in to them.
+
+use std::time::Duration;
+
+use super::{Secret, UpstreamTls};
+use crate::addr::HostPort;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Upstream {
+    /// The first rule that matches applies.
+    pub dial: Vec<DialRule>,
+    /// For the whole of one dial: name, TCP, tunnel and TLS.
+    pub connect_timeout: Duration,
+    pub tunnel: Option<Tunnel>,
+    pub tls: Option<UpstreamTls>,
+    pub sasl: Option<Login>,
+}
+
+impl Default for Upstream {
+    fn default() -> Self {
+        Self { dial: Vec::new(), connect_timeout: Duration::from_secs(10), tunnel: None, tls: None, sasl: None }
+    }
+}
+
+impl Upstream {
+    /// Where to connect for a broker that advertises `addr`.
+    pub fn target(&self, addr: &HostPort) -> HostPort {
+        self.dial.iter().find_map(|rule| rule.apply(addr)).unwrap_or_else(|| addr.clone())
+    }
+}
+
+/// `FROM=TO`: dial `TO` for a broker that advertises `FROM`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DialRule {
+    /// In lower case; `*` matches any run of characters.
+    pub from_host: String,
+    /// `None` matches every port.
+    pub from_port: Option<u16>,
+    /// A `*` stands for what the `*` of `from_host` matched.
+    pub to_host: String,
+    /// `None` keeps the port.
+    pub to_port: Option<u16>,
+}
+
+impl DialRule {
+    fn apply(&self, addr: &HostPort) -> Option<HostPort> {
+        if self.from_port.is_some_and(|port| port != addr.port) {
+            return None;
+        }
+        let (pattern, host) = (self.from_host.trim_end_matches('.'), addr.host.trim_end_matches('.'));
+        let matched = match pattern.split_once('*') {
+            Some((before, after)) => host.strip_prefix(before)?.strip_suffix(after)?,
+            None => (pattern == host).then_some(host)?,
+        };
+        Some(HostPort::new(&self.to_host.replace('*', matched), self.to_port.unwrap_or(addr.port)))
+    }
+}
+
+/// A proxy through which brokers are reached. It resolves their names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tunnel {
+    pub kind: TunnelKind,
+    pub addr: HostPort,
+    /// User name and password.
+    pub credentials: Option<(String, Secret)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TunnelKind {
+    Socks5,
+    HttpConnect,
+}
+
+/// kafgate's own SASL login.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Login {
+    pub credentials: Credentials,
+    /// Also log in each client's broker connection, which lends clients this identity.
+    pub log_in_clients: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Credentials {
+    Plain {
+        username: String,
+        password: Secret,
+    },
+    ScramSha256 {
+        username: String,
+        password: Secret,
+    },
+    ScramSha512 {
+        username: String,
+        password: Secret,
+    },
+    /// OAUTHBEARER with a token that something else keeps fresh.
+    Token {
+        token: Secret,
+        extensions: Vec<(String, String)>,
+    },
+    /// OAUTHBEARER with tokens from an OAuth client-credentials endpoint.
+    OauthClient {
+        token_url: String,
+        client_id: String,
+        client_secret: Secret,
+        scope: Option<String>,
+        extensions: Vec<(String, String)>,
+    },
+    /// `None` takes the region from the AWS environment.
+    AwsMskIam {
+        region: Option<String>,
+    },
+}

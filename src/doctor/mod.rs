@@ -1,0 +1,1 @@
+//! Diagnosis of a cluster from where a client runs.

@@ -1,0 +1,25 @@
+//! kafgate: a Kafka proxy that gives each broker its own endpoint behind one ingress address.
+//!
+//! A module imports only from the groups below its own. `docs/architecture.md` has the map.
+
+pub mod cli;
+
+pub mod admin;
+pub mod compare;
+pub mod doctor;
+
+pub mod server;
+
+pub mod client;
+pub mod session;
+
+pub mod relay;
+
+pub mod net;
+pub mod routes;
+
+pub mod config;
+pub mod metrics;
+pub mod wire;
+
+pub mod addr;

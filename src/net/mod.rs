@@ -1,0 +1,4 @@
+//! Sockets, TLS and splice.
+
+pub mod dial;
+pub mod tls;

@@ -1,0 +1,1 @@
+//! Listeners, discovery, reload, drain and upgrade.
