@@ -1,1 +1,5 @@
 //! Endpoints and the broker table.
+
+mod map;
+
+pub use map::ClusterMap;

@@ -1,1 +1,5 @@
 //! Frames and address fields.
+
+mod foreign;
+
+pub use foreign::Foreign;

@@ -1,0 +1,122 @@
+//! Every call that only Linux has. Elsewhere there are no pipes, so the copy path serves, and keepalive alone
+//! finds dead peers.
+
+use std::time::Duration;
+
+pub use platform::{make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
+
+/// What the kernel knows of the other end of a connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PeerState {
+    /// A FIN or a reset has arrived, perhaps behind bytes that are still unread.
+    pub hung_up: bool,
+    /// For how long packets have been sent again and again with no answer. A peer that is alive but not reading
+    /// answers each window probe, so it never counts; TCP_USER_TIMEOUT would cut it.
+    pub unanswered_for: Duration,
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod platform {
+    use std::io;
+    use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+    use std::time::Duration;
+
+    use rustix::pipe::{PipeFlags, SpliceFlags};
+
+    use super::PeerState;
+
+    const TCP_ESTABLISHED: u8 = 1;
+    /// Sent our own FIN, and have not had the peer's.
+    const TCP_FIN_WAIT: [u8; 2] = [4, 5];
+    /// Since Linux 6.15.
+    const TCP_RTO_MAX_MS: libc::c_int = 44;
+    const SO_MEMINFO: libc::c_int = 55;
+
+    /// The read and write ends of a pipe that holds `size` bytes.
+    pub fn make_pipe(size: usize) -> io::Result<(OwnedFd, OwnedFd)> {
+        let (read, write) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        rustix::pipe::fcntl_setpipe_size(&write, size)?;
+        Ok((read, write))
+    }
+
+    pub fn splice(from: impl AsFd, to: impl AsFd, limit: usize) -> io::Result<usize> {
+        Ok(rustix::pipe::splice(from, None, to, None, limit, SpliceFlags::MOVE | SpliceFlags::NONBLOCK)?)
+    }
+
+    /// About how many bytes a write would take now.
+    pub fn send_room(socket: impl AsFd) -> Option<usize> {
+        let memory: [u32; 6] = option(socket, libc::SOL_SOCKET, SO_MEMINFO)?;
+        let (limit, queued) = (memory[3], memory[5]);
+        Some(limit.saturating_sub(queued) as usize)
+    }
+
+    pub fn peer_state(socket: impl AsFd) -> PeerState {
+        // The start of `struct tcp_info`, which has not changed since Linux 2.6.
+        let Some(info): Option<[u32; 15]> = option(socket, libc::IPPROTO_TCP, libc::TCP_INFO) else {
+            return PeerState::default();
+        };
+        let [state, _, retransmits, probes] = info[0].to_ne_bytes();
+        let (since_data_sent, since_ack) = (info[11], info[14]);
+        let unanswered = probes >= 2 || (retransmits >= 2 && since_data_sent < since_ack);
+        PeerState {
+            hung_up: state != TCP_ESTABLISHED && !TCP_FIN_WAIT.contains(&state),
+            unanswered_for: Duration::from_millis(if unanswered { since_ack.into() } else { 0 }),
+        }
+    }
+
+    /// Window probes back off to two minutes, which would hide a stalled peer's death for twice that.
+    pub fn probe_at_least_every(socket: impl AsFd, interval: Duration) {
+        set_option(socket, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, interval.as_millis().clamp(1000, 120_000) as i32);
+    }
+
+    /// Makes the socket readable only once `bytes` have arrived, or the stream has ended.
+    pub fn set_low_water(socket: impl AsFd, bytes: usize) {
+        set_option(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, i32::try_from(bytes).unwrap_or(1));
+    }
+
+    fn option<const N: usize>(socket: impl AsFd, level: libc::c_int, name: libc::c_int) -> Option<[u32; N]> {
+        let mut value = [0u32; N];
+        let mut size = size_of_val(&value) as libc::socklen_t;
+        // SAFETY: the kernel writes at most `size` bytes to `value`, and any bytes are a valid `u32`.
+        let status =
+            unsafe { libc::getsockopt(socket.as_fd().as_raw_fd(), level, name, value.as_mut_ptr().cast(), &mut size) };
+        (status == 0).then_some(value)
+    }
+
+    /// These options only tune, so a kernel that lacks one is no error.
+    fn set_option(socket: impl AsFd, level: libc::c_int, name: libc::c_int, value: i32) {
+        let size = size_of_val(&value) as libc::socklen_t;
+        // SAFETY: the kernel reads `size` bytes of `value`, which outlives the call.
+        unsafe { libc::setsockopt(socket.as_fd().as_raw_fd(), level, name, (&raw const value).cast(), size) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use std::io;
+    use std::os::fd::{AsFd, OwnedFd};
+    use std::time::Duration;
+
+    use super::PeerState;
+
+    pub fn make_pipe(_: usize) -> io::Result<(OwnedFd, OwnedFd)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn splice(_: impl AsFd, _: impl AsFd, _: usize) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn send_room(_: impl AsFd) -> Option<usize> {
+        None
+    }
+
+    pub fn peer_state(_: impl AsFd) -> PeerState {
+        PeerState::default()
+    }
+
+    pub fn probe_at_least_every(_: impl AsFd, _: Duration) {}
+
+    pub fn set_low_water(_: impl AsFd, _: usize) {}
+}
