@@ -1,0 +1,102 @@
+//! What a scripted broker says when the test has no answer of its own.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
+use kafka_protocol::messages::{
+    ApiKey, ApiVersionsRequest, ApiVersionsResponse, MetadataResponse, ProduceRequest, ProduceResponse,
+};
+
+use super::{Broker, Reply, Request, text};
+
+/// A vendor's API key. Like any key that a scripted broker does not know, it is answered with the broker's id and
+/// the request's body.
+pub const ECHO: i16 = 10001;
+
+const UNSUPPORTED_VERSION: i16 = 35;
+const REBOOTSTRAP_REQUIRED: i16 = 129;
+
+/// What Metadata says.
+#[derive(Clone, Debug)]
+pub struct Map {
+    pub cluster_id: String,
+    pub nodes: BTreeMap<i32, Node>,
+}
+
+/// An address as a broker advertises it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub host: String,
+    pub port: u16,
+}
+
+impl Node {
+    pub fn new(host: &str, port: impl TryInto<u16>) -> Self {
+        Self { host: host.to_owned(), port: port.try_into().ok().expect("not a port") }
+    }
+
+    pub fn socket_addr(&self) -> SocketAddr {
+        SocketAddr::new(self.host.parse().expect("the host is not an IP address"), self.port)
+    }
+}
+
+impl From<SocketAddr> for Node {
+    fn from(addr: SocketAddr) -> Self {
+        Self { host: addr.ip().to_string(), port: addr.port() }
+    }
+}
+
+impl Map {
+    /// Valid at every version.
+    pub fn metadata(&self) -> MetadataResponse {
+        let brokers = self.nodes.iter().map(|(&id, node)| {
+            MetadataResponseBroker::default()
+                .with_node_id(id.into())
+                .with_host(text(&node.host))
+                .with_port(node.port.into())
+                .with_rack(Some(text(&format!("rack-{id}"))))
+        });
+        MetadataResponse::default().with_cluster_id(Some(text(&self.cluster_id))).with_brokers(brokers.collect())
+    }
+}
+
+/// Every API at the versions of `kafka-protocol`, and Produce from v0 as real brokers offer it.
+pub fn usual_versions() -> BTreeMap<i16, (i16, i16)> {
+    let range = |key: ApiKey| {
+        let versions = key.valid_versions();
+        (if key == ApiKey::Produce { 0 } else { versions.min }, versions.max)
+    };
+    ApiKey::iter().map(|key| (key as i16, range(key))).collect()
+}
+
+pub fn answer(broker: &Broker, request: &Request) -> Reply {
+    match ApiKey::try_from(request.key) {
+        Ok(ApiKey::ApiVersions) => api_versions(broker, request),
+        Ok(ApiKey::Metadata) => request.reply(&broker.map().metadata()),
+        Ok(ApiKey::Produce) if request.body::<ProduceRequest>().acks == 0 => Reply::Nothing,
+        Ok(ApiKey::Produce) => request.reply(&ProduceResponse::default()),
+        _ => request.raw_reply(&[&broker.id.to_be_bytes(), &request.rest[..]].concat()),
+    }
+}
+
+fn api_versions(broker: &Broker, request: &Request) -> Reply {
+    let versions = broker.versions();
+    let entry = |(&key, &(min, max)): (&i16, &(i16, i16))| {
+        ApiVersion::default().with_api_key(key).with_min_version(min).with_max_version(max)
+    };
+    let own = versions.get_key_value(&request.key).unwrap();
+    if request.version > own.1.1 {
+        let refusal =
+            ApiVersionsResponse::default().with_error_code(UNSUPPORTED_VERSION).with_api_keys(vec![entry(own)]);
+        return Request { version: 0, ..request.clone() }.reply(&refusal);
+    }
+    // A broker of the future answers a version that the crate does not know in the last form that it does.
+    let request = Request { version: request.version.min(5), ..request.clone() };
+    let asked: ApiVersionsRequest = request.body();
+    if asked.cluster_id.is_some_and(|id| *id != *broker.map().cluster_id || asked.node_id != broker.id) {
+        return request.reply(&ApiVersionsResponse::default().with_error_code(REBOOTSTRAP_REQUIRED));
+    }
+    request.reply(&ApiVersionsResponse::default().with_api_keys(versions.iter().map(entry).collect()))
+}

@@ -1,0 +1,54 @@
+//! What the tests that need no Kafka share: a scripted cluster, a raw client and a kafgate process.
+//!
+//! Everything blocks, and every wait ends in a panic after [`PATIENCE`].
+
+// Each test target uses its own part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod address;
+mod answers;
+mod broker;
+mod client;
+mod cluster;
+mod frame;
+mod link;
+mod process;
+mod sasl;
+mod setup;
+mod transport;
+
+use std::time::{Duration, Instant};
+
+pub use address::{own_ip, own_ports};
+pub use answers::{ECHO, Map, Node};
+pub use broker::Broker;
+pub use client::{Client, Ending};
+pub use cluster::Cluster;
+pub use frame::{Request, produce, raw_request, request_frame, sized, text};
+pub use link::{Connection, Link, Reply};
+pub use process::{Kafgate, Line};
+pub use rustix::process::Signal;
+pub use sasl::{Sasl, Step};
+pub use setup::Setup;
+
+/// An upper bound for a loaded machine. No passing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(40);
+
+/// Waits until `holds` does.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// Waits until `find` has something, and returns it.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = find() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting: {what}");
+        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+}

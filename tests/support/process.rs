@@ -1,0 +1,226 @@
+//! A running kafgate: its log, its signals and what it holds.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Deref;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Client, Setup, wait_for};
+
+/// A line of the log. One that is not JSON is `{"raw": ...}`.
+pub type Line = Value;
+
+/// Killed when dropped, with any successor. A failing test prints its log, and a panic in it fails the test.
+pub struct Kafgate {
+    setup: Setup,
+    folder: TempDir,
+    child: Child,
+    stdout: Capture,
+    stderr: Capture,
+}
+
+impl Kafgate {
+    pub(super) fn spawn(setup: Setup) -> Self {
+        let folder = TempDir::new().unwrap();
+        let config = folder.path().join("kafgate.toml");
+        fs::write(&config, setup.toml()).unwrap();
+        let mut command = setup.command();
+        command.args(["run", "--config"]).arg(config).process_group(0);
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (stdout, stderr) = (Capture::of(child.stdout.take().unwrap()), Capture::of(child.stderr.take().unwrap()));
+        Self { setup, folder, child, stdout, stderr }
+    }
+
+    /// A client on the port of broker `id`.
+    #[track_caller]
+    pub fn connect(&self, id: i32) -> Client {
+        Client::connect(self.endpoint(id))
+    }
+
+    /// A client on the bootstrap port.
+    #[track_caller]
+    pub fn connect_bootstrap(&self) -> Client {
+        Client::connect(self.bootstrap())
+    }
+
+    pub fn log(&self) -> Vec<Line> {
+        self.stderr.lines.lock().unwrap().clone()
+    }
+
+    /// The lines with this `message`.
+    pub fn logged(&self, message: &str) -> Vec<Line> {
+        self.log().into_iter().filter(|line| line["message"] == message).collect()
+    }
+
+    /// The first line with this `message`.
+    #[track_caller]
+    pub fn await_log(&self, message: &str) -> Line {
+        self.await_line(message, |line| line["message"] == message)
+    }
+
+    /// The first line that holds all of `words`, in any field.
+    #[track_caller]
+    pub fn await_words(&self, words: &[&str]) -> Line {
+        self.await_line(&words.join(", "), |line| words.iter().all(|word| line.to_string().contains(word)))
+    }
+
+    /// The first "session closed" line with this `reason`.
+    #[track_caller]
+    pub fn await_close_reason(&self, reason: &str) -> Line {
+        self.await_line(reason, |line| line["message"] == "session closed" && line["reason"] == reason)
+    }
+
+    #[track_caller]
+    pub fn await_line(&self, what: &str, matches: impl Fn(&Line) -> bool) -> Line {
+        let mut checked = 0;
+        let found = wait_for(what, || {
+            let ended = self.stderr.reader.is_finished();
+            let lines = self.stderr.lines.lock().unwrap();
+            let found = lines[std::mem::replace(&mut checked, lines.len())..].iter().find(|line| matches(line));
+            (found.is_some() || ended).then(|| found.cloned())
+        });
+        found.unwrap_or_else(|| panic!("kafgate ended without logging: {what}"))
+    }
+
+    pub fn stdout(&self) -> String {
+        self.stdout.text()
+    }
+
+    pub fn stderr(&self) -> String {
+        self.stderr.text()
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.folder.path().join("kafgate.toml")
+    }
+
+    /// Writes `config` to its file and sends SIGHUP. Returns the "reloaded" or "reload refused" line.
+    #[track_caller]
+    pub fn reload(&self, config: &str) -> Line {
+        fs::write(self.config_path(), config).unwrap();
+        self.signal_and_await(Signal::HUP, ["reloaded", "reload refused"])
+    }
+
+    /// Sends SIGUSR2. Returns the "upgraded" or "upgrade failed" line.
+    #[track_caller]
+    pub fn upgrade(&self) -> Line {
+        self.signal_and_await(Signal::USR2, ["upgraded", "upgrade failed"])
+    }
+
+    /// After an upgrade, that of the new process. Signals and readings follow it.
+    pub fn pid(&self) -> Pid {
+        let successor = self.logged("upgraded").pop().map(|line| line["pid"].as_i64().unwrap() as i32);
+        successor.and_then(Pid::from_raw).unwrap_or(Pid::from_child(&self.child))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Whether the process that was started first still runs.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    /// Waits for the process that was started first.
+    #[track_caller]
+    pub fn await_exit(&mut self) -> ExitStatus {
+        wait_for("kafgate exits", || self.child.try_wait().unwrap())
+    }
+
+    /// What each open descriptor is, such as `socket:[1234]` or `pipe:[99]`.
+    pub fn descriptors(&self) -> Vec<String> {
+        let entries = fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap();
+        entries.filter_map(|entry| Some(fs::read_link(entry.ok()?.path()).ok()?.display().to_string())).collect()
+    }
+
+    /// Open sockets. Pipes are left out, since a pool keeps some.
+    pub fn sockets(&self) -> usize {
+        self.descriptors().iter().filter(|target| target.starts_with("socket:")).count()
+    }
+
+    /// The most resident memory so far, in bytes.
+    pub fn peak_memory(&self) -> usize {
+        let status = self.proc_file("status");
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        kib.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    }
+
+    /// User and system time so far.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = self.proc_file("stat");
+        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        let ticks: u64 = times.map(|ticks| ticks.parse::<u64>().unwrap()).sum();
+        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+    }
+
+    pub fn proc_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.pid())).unwrap()
+    }
+
+    #[track_caller]
+    fn signal_and_await(&self, signal: Signal, outcomes: [&str; 2]) -> Line {
+        let is_outcome = |line: &Line| outcomes.iter().any(|&outcome| line["message"] == outcome);
+        let before = self.log().len();
+        self.signal(signal);
+        wait_for(outcomes[0], || self.log().into_iter().skip(before).find(is_outcome))
+    }
+}
+
+impl Deref for Kafgate {
+    type Target = Setup;
+
+    fn deref(&self) -> &Setup {
+        &self.setup
+    }
+}
+
+impl Drop for Kafgate {
+    fn drop(&mut self) {
+        // While the log is open, some process of the group lives, so the group's id is still ours.
+        if !self.stderr.reader.is_finished() {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
+        let _ = self.child.wait();
+        let log = self.stderr();
+        if std::thread::panicking() {
+            let last: Vec<&str> = log.lines().rev().take(40).collect();
+            eprintln!("the end of kafgate's log:\n{}", last.into_iter().rev().collect::<Vec<_>>().join("\n"));
+        } else {
+            assert!(!log.contains("panicked at"), "kafgate panicked:\n{log}");
+        }
+    }
+}
+
+struct Capture {
+    lines: Arc<Mutex<Vec<Line>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Capture {
+    fn of(pipe: impl Read + Send + 'static) -> Self {
+        let lines = Arc::<Mutex<Vec<Line>>>::default();
+        let sink = lines.clone();
+        let reader = std::thread::spawn(move || {
+            for line in BufReader::new(pipe).lines().map_while(Result::ok) {
+                let parsed = serde_json::from_str(&line).ok().filter(Value::is_object);
+                sink.lock().unwrap().push(parsed.unwrap_or_else(|| json!({ "raw": line })));
+            }
+        });
+        Self { lines, reader }
+    }
+
+    fn text(&self) -> String {
+        let lines = self.lines.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        lines.iter().map(|line| line["raw"].as_str().map_or_else(|| line.to_string(), str::to_owned) + "\n").collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! A scripted broker's side of SASL, as strict as Kafka's.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kafka_protocol::messages::{
+    ApiKey, SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest, SaslHandshakeResponse,
+};
+
+use super::{Link, Reply, Request, sized, text};
+
+const UNSUPPORTED_SASL_MECHANISM: i16 = 33;
+const SASL_AUTHENTICATION_FAILED: i16 = 58;
+
+/// The broker's answer to one token.
+pub enum Step {
+    Challenge(Vec<u8>),
+    Accept(Vec<u8>),
+    Reject(String),
+}
+
+type Exchange = Box<dyn FnMut(&[u8]) -> Step>;
+
+#[derive(Clone)]
+pub struct Sasl {
+    mechanism: String,
+    lifetime: Option<Duration>,
+    begin: Arc<dyn Fn() -> Exchange + Send + Sync>,
+}
+
+impl Sasl {
+    /// `begin` is called at each handshake, and what it returns is given each of that login's tokens.
+    pub fn new<E>(mechanism: &str, begin: impl Fn() -> E + Send + Sync + 'static) -> Self
+    where
+        E: FnMut(&[u8]) -> Step + 'static,
+    {
+        Self { mechanism: mechanism.to_owned(), lifetime: None, begin: Arc::new(move || Box::new(begin())) }
+    }
+
+    pub fn plain(username: &str, password: &str) -> Self {
+        let ending = format!("\0{username}\0{password}");
+        Self::new("PLAIN", move || {
+            let ending = ending.clone();
+            move |token: &[u8]| match token.ends_with(ending.as_bytes()) {
+                true => Step::Accept(Vec::new()),
+                false => Step::Reject("Authentication failed: Invalid username or password".into()),
+            }
+        })
+    }
+
+    /// A connection that sends anything but SASL this long after its last login is closed.
+    pub fn expiring_after(self, lifetime: Duration) -> Self {
+        Self { lifetime: Some(lifetime), ..self }
+    }
+}
+
+/// How far one connection has come.
+pub struct Login {
+    sasl: Sasl,
+    api_versions_answered: bool,
+    exchange: Option<Exchange>,
+    accepted_at: Option<Instant>,
+}
+
+impl Login {
+    pub fn new(sasl: Sasl) -> Self {
+        Self { sasl, api_versions_answered: false, exchange: None, accepted_at: None }
+    }
+
+    pub fn allows(&self, request: &Request) -> bool {
+        if self.exchange.is_some() {
+            return request.is::<SaslAuthenticateRequest>();
+        }
+        request.is::<SaslHandshakeRequest>()
+            || match self.accepted_at {
+                Some(at) => self.sasl.lifetime.is_none_or(|lifetime| at.elapsed() < lifetime),
+                None => request.key == ApiKey::ApiVersions as i16 && !self.api_versions_answered,
+            }
+    }
+
+    pub fn answer(&mut self, request: &Request, link: &mut Link) -> Reply {
+        match ApiKey::try_from(request.key) {
+            Ok(ApiKey::SaslHandshake) => self.handshake(request, link),
+            Ok(ApiKey::SaslAuthenticate) => self.authenticate(request, link),
+            Ok(ApiKey::ApiVersions) => {
+                self.api_versions_answered = request.version <= link.broker.versions()[&request.key].1;
+                Reply::Usual
+            }
+            _ => Reply::Usual,
+        }
+    }
+
+    fn handshake(&mut self, request: &Request, link: &mut Link) -> Reply {
+        let response = SaslHandshakeResponse::default().with_mechanisms(vec![text(&self.sasl.mechanism)]);
+        if *request.body::<SaslHandshakeRequest>().mechanism != *self.sasl.mechanism {
+            let _ = link.write(&request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
+            return Reply::Close;
+        }
+        self.exchange = Some((self.sasl.begin)());
+        if request.version > 0 {
+            return request.reply(&response);
+        }
+        let _ = link.write(&request.response_frame(&response));
+        // After v0, tokens travel with a length and no header.
+        while let Ok(token) = link.read_frame() {
+            match self.step(&token) {
+                Step::Challenge(bytes) => drop(link.write(&sized(&bytes))),
+                Step::Accept(bytes) => return Reply::Send(sized(&bytes)),
+                Step::Reject(_) => break,
+            }
+        }
+        Reply::Close
+    }
+
+    fn authenticate(&mut self, request: &Request, link: &mut Link) -> Reply {
+        let response = SaslAuthenticateResponse::default();
+        match self.step(&request.body::<SaslAuthenticateRequest>().auth_bytes) {
+            Step::Challenge(bytes) => request.reply(&response.with_auth_bytes(bytes.into())),
+            Step::Accept(bytes) => {
+                let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
+                request.reply(&response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime))
+            }
+            Step::Reject(why) => {
+                let refusal = response.with_error_code(SASL_AUTHENTICATION_FAILED).with_error_message(Some(text(&why)));
+                let _ = link.write(&request.response_frame(&refusal));
+                Reply::Close
+            }
+        }
+    }
+
+    fn step(&mut self, token: &[u8]) -> Step {
+        let Some(exchange) = &mut self.exchange else { return Step::Reject("no handshake".into()) };
+        let step = exchange(token);
+        if let Step::Accept(_) = step {
+            (self.exchange, self.accepted_at) = (None, Some(Instant::now()));
+        }
+        step
+    }
+}

@@ -1,0 +1,143 @@
+//! The settings of a kafgate process under test.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use toml::{Table, Value};
+
+use super::{Cluster, Kafgate, own_ip};
+
+const BOOTSTRAP_PORT: u16 = 17092;
+const FIRST_BROKER_PORT: u16 = 17100;
+const BROKER_PORTS: u16 = 10;
+const ADMIN_PORT: u16 = 17180;
+
+/// One cluster named `main` with ten broker ports, a JSON log at debug level, and no admin listener.
+#[derive(Clone)]
+pub struct Setup {
+    /// Where it listens.
+    pub ip: IpAddr,
+    settings: Table,
+    other_clusters: Vec<Value>,
+    program: PathBuf,
+    ulimit: Option<String>,
+    variables: Vec<(String, String)>,
+}
+
+impl Setup {
+    /// Every broker of `cluster` is a seed.
+    pub fn new(cluster: &Cluster) -> Self {
+        Self::with_seeds(cluster.brokers().iter().map(|broker| broker.addr))
+    }
+
+    pub fn with_seeds(seeds: impl IntoIterator<Item = impl ToString>) -> Self {
+        let seeds: Vec<String> = seeds.into_iter().map(|seed| seed.to_string()).collect();
+        let (ip, last_port) = (own_ip(), FIRST_BROKER_PORT + BROKER_PORTS - 1);
+        let settings = format!(
+            "threads = 2
+             admin.listen = 'off'
+             log = {{ format = 'json', level = 'debug' }}
+             [cluster]
+             name = 'main'
+             bootstrap = {seeds:?}
+             listen = '{ip}:{BOOTSTRAP_PORT}'
+             broker_ports = '{FIRST_BROKER_PORT}-{last_port}'"
+        );
+        let (settings, program) = (settings.parse().unwrap(), env!("CARGO_BIN_EXE_kafgate").into());
+        Self { ip, settings, other_clusters: Vec::new(), program, ulimit: None, variables: Vec::new() }
+    }
+
+    /// Merges TOML in which `cluster` is a plain table, as in `cluster.idle_timeout = '1s'`. Arrays are replaced.
+    pub fn with(mut self, toml: impl AsRef<str>) -> Self {
+        merge(&mut self.settings, toml.as_ref().parse().unwrap());
+        self
+    }
+
+    /// Adds the cluster of `other`, which keeps its addresses.
+    pub fn and_cluster(mut self, name: &str, other: &Setup) -> Self {
+        self.other_clusters.push(other.clone().with(format!("cluster.name = '{name}'")).settings["cluster"].clone());
+        self
+    }
+
+    /// Turns on the admin listener, at [`Self::admin`].
+    pub fn with_admin(self) -> Self {
+        let admin = self.admin();
+        self.with(format!("admin.listen = '{admin}'"))
+    }
+
+    /// Runs it under the shell's `ulimit` with these arguments.
+    pub fn with_ulimit(self, arguments: &str) -> Self {
+        Self { ulimit: Some(arguments.to_owned()), ..self }
+    }
+
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn with_program(self, program: &Path) -> Self {
+        Self { program: program.to_owned(), ..self }
+    }
+
+    /// Runs kafgate, and waits until it listens and has reached its first cluster.
+    #[track_caller]
+    pub fn start(&self) -> Kafgate {
+        let kafgate = self.listen();
+        kafgate.await_log("cluster is reachable");
+        kafgate
+    }
+
+    /// Runs kafgate, and waits until it listens.
+    #[track_caller]
+    pub fn listen(&self) -> Kafgate {
+        let kafgate = self.spawn();
+        kafgate.await_log("listening");
+        kafgate
+    }
+
+    /// Runs kafgate, and does not wait.
+    pub fn spawn(&self) -> Kafgate {
+        Kafgate::spawn(self.clone())
+    }
+
+    pub fn bootstrap(&self) -> SocketAddr {
+        SocketAddr::new(self.ip, BOOTSTRAP_PORT)
+    }
+
+    /// The port of broker `id` in the usual range.
+    pub fn endpoint(&self, id: i32) -> SocketAddr {
+        SocketAddr::new(self.ip, FIRST_BROKER_PORT + (id % i32::from(BROKER_PORTS)) as u16)
+    }
+
+    pub fn admin(&self) -> SocketAddr {
+        SocketAddr::new(self.ip, ADMIN_PORT)
+    }
+
+    /// The config file's text.
+    pub fn toml(&self) -> String {
+        let mut settings = self.settings.clone();
+        let clusters = std::iter::once(&self.settings["cluster"]).chain(&self.other_clusters);
+        settings.insert("cluster".into(), Value::Array(clusters.cloned().collect()));
+        settings.to_string()
+    }
+
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        if let Some(arguments) = &self.ulimit {
+            command = Command::new("sh");
+            command.arg("-c").arg(format!("ulimit {arguments} && exec \"$0\" \"$@\"")).arg(&self.program);
+        }
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+}
+
+fn merge(into: &mut Table, changes: Table) {
+    for (key, change) in changes {
+        match (into.get_mut(&key), change) {
+            (Some(Value::Table(table)), Value::Table(change)) => merge(table, change),
+            (_, change) => drop(into.insert(key, change)),
+        }
+    }
+}
