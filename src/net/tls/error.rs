@@ -1,0 +1,145 @@
+//! Why a certificate, key or CA file cannot be used, and the command that mends it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// Names a file, what it is, and the mend. It never holds the file's contents or a password.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TlsFileError {
+    file: PathBuf,
+    fault: Fault,
+}
+
+/// Each message continues a sentence that starts with the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Fault {
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    #[error("is not a file name; save it in a file, and name that")]
+    PastedPem,
+    #[error("is empty")]
+    Empty,
+    #[error("is cut short or damaged: a PEM block has no END line, or is not base64")]
+    BrokenPem,
+    #[error("is not PEM, DER or PKCS#12, or is cut short")]
+    UnknownFormat,
+    #[error("is UTF-16 text, and PEM is ASCII. Convert it")]
+    Utf16,
+    #[error("is a Java key store ({0}), which only Java reads. Convert it to PKCS#12")]
+    JavaStore(&'static str),
+    #[error("is a PKCS#7 bundle. Take out its certificates")]
+    Pkcs7 { form: &'static str },
+    #[error("is a PKCS#12 file that cannot be decoded ({0}). If it is whole, convert it to PEM")]
+    UnsupportedPkcs12(String),
+    #[error("holds a key in OpenSSL's old encrypted form (Proc-Type: 4,ENCRYPTED). Convert it to encrypted PKCS#8")]
+    LegacyEncryption,
+    #[error("holds a PKCS#8 key under an obsolete cipher, such as DES or RC2. Encrypt it again with AES")]
+    ObsoleteCipher { form: &'static str },
+    #[error("is encrypted; give its password with `key_password_file` or `key_password_env`")]
+    NoPassword,
+    #[error("is encrypted, and its password cannot be read: {0}")]
+    UnreadablePassword(String),
+    #[error(
+        "is {what} that the given password does not open; mend `key_password_file` or `key_password_env`. To try a password"
+    )]
+    WrongPassword { what: &'static str, reader: &'static str },
+    #[error("is a PKCS#12 trust store with another password, or none was given. Take out its certificates")]
+    LockedTrustStore,
+    #[error("holds {holds}, where a certificate should be")]
+    NoCertificate { holds: &'static str },
+    #[error("holds {holds}, where a private key should be")]
+    NoKey { holds: &'static str },
+    #[error("holds {0} private keys, so it is not clear which one to use; keep one")]
+    SeveralKeys(usize),
+    #[error("holds a damaged certificate")]
+    BrokenCertificate,
+    #[error(
+        "holds {0}, which kafgate cannot sign with; it takes RSA of 2048 to 4096 bits, P-256, P-384 and Ed25519. Make a new key, and have your CA sign its request"
+    )]
+    UnsupportedKey(&'static str),
+    #[error("is not the key of the certificate in {}. The right key prints the same public key as the certificate", cert.display())]
+    KeyMismatch { cert: PathBuf },
+    #[error(
+        "holds {what} with no subjectAltName, and TLS clients match host names against that alone. Have your CA sign it again, with each advertised HOST"
+    )]
+    NoHostNames { what: &'static str },
+    #[error("holds a certificate that expired at {}; renew it", humantime::format_rfc3339_seconds(*.0))]
+    Expired(SystemTime),
+    #[error("holds no CA certificate; install the ca-certificates package, or name your CA's file in `ca`")]
+    NoSystemRoots,
+}
+
+impl Fault {
+    pub(super) fn of(self, file: &Path) -> TlsFileError {
+        // Someone gave the key itself where its file's name belongs.
+        if file.to_string_lossy().contains("-----BEGIN") {
+            return TlsFileError { file: "the PEM text in the settings".into(), fault: Self::PastedPem };
+        }
+        TlsFileError { file: file.to_owned(), fault: self }
+    }
+}
+
+impl TlsFileError {
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// The shell command that ends the message, if there is one.
+    pub fn command(&self) -> Option<String> {
+        let file = quoted(&self.file);
+        // The suffix is added, so that no command overwrites its own input.
+        let output = |suffix: &str| quoted(&self.file.with_added_extension(suffix));
+        Some(match &self.fault {
+            Fault::Utf16 => format!("iconv -f UTF-16 -t UTF-8 {file} > {}", output("utf8")),
+            Fault::JavaStore(kind) => format!(
+                "keytool -importkeystore -srckeystore {file} -srcstoretype {kind} -destkeystore {} -deststoretype PKCS12",
+                output("p12")
+            ),
+            Fault::Pkcs7 { form } => {
+                format!("openssl pkcs7 -print_certs -inform {form} -in {file} -out {}", output("pem"))
+            }
+            Fault::UnsupportedPkcs12(_) => format!("openssl pkcs12 -legacy -in {file} -out {}", output("pem")),
+            Fault::LockedTrustStore => format!("openssl pkcs12 -legacy -nokeys -in {file} -out {}", output("pem")),
+            Fault::LegacyEncryption => format!("openssl pkcs8 -topk8 -v2 aes-256-cbc -in {file} -out {}", output("p8")),
+            Fault::ObsoleteCipher { form } => format!(
+                "openssl pkcs8 -provider legacy -provider default -topk8 -v2 aes-256-cbc -inform {form} -in {file} -out {}",
+                output("p8")
+            ),
+            Fault::WrongPassword { reader, .. } => format!("openssl {reader} -noout -in {file}"),
+            Fault::UnsupportedKey(_) => format!(
+                "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=HOST \
+                 -addext subjectAltName=DNS:HOST -keyout {} -out {}",
+                output("new"),
+                output("csr")
+            ),
+            Fault::KeyMismatch { cert } => {
+                format!("openssl pkey -pubout -in {file}; openssl x509 -pubkey -noout -in {}", quoted(cert))
+            }
+            Fault::NoHostNames { .. } => format!(
+                "echo subjectAltName=DNS:HOST | openssl x509 -in {file} -CA CA.pem -CAkey CA.key -days 365 \
+                 -extfile /dev/stdin -out {}",
+                output("new")
+            ),
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for TlsFileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.file.display(), self.fault)?;
+        self.command().map_or(Ok(()), |command| write!(f, ": {command}"))
+    }
+}
+
+impl std::error::Error for TlsFileError {}
+
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

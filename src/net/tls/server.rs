@@ -1,0 +1,110 @@
+//! TLS between clients and kafgate.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use rustls::ServerConfig;
+use rustls::client::verify_server_name;
+use rustls::pki_types::ServerName;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{NoServerSessionStorage, ParsedCertificate, WebPkiClientVerifier};
+
+use super::PROVIDER;
+use super::certificate::Certificate;
+use super::error::{Fault, TlsFileError};
+use super::identity::{KeyPair, roots_in};
+use super::watch::{Built, Recipe, Snapshot, Watched};
+use crate::config::{ClientAuth, Identity, ServerTls};
+
+pub struct ServerContext(Watched<ServerTls>);
+
+impl ServerContext {
+    /// An expired certificate loads, so that one cluster's lapse does not stop the others from starting.
+    pub fn load(settings: &ServerTls) -> Result<Self, TlsFileError> {
+        Watched::load(settings.clone()).map(Self)
+    }
+
+    /// For one handshake. Ask again for the next, as a reload replaces it.
+    pub fn config(&self) -> Arc<ServerConfig> {
+        self.0.current().config.clone()
+    }
+
+    /// Blocks. `None` if nothing changed. Files that cannot be used are reported once, and the old ones stay in use.
+    pub fn reload_if_changed(&self) -> Option<Result<(), TlsFileError>> {
+        self.0.reload_if_changed()
+    }
+
+    /// When the certificate, or an intermediate one before it, expires.
+    pub fn expires_at(&self) -> Option<SystemTime> {
+        self.0.current().expires_at()
+    }
+
+    pub fn valid_from(&self) -> Option<SystemTime> {
+        self.with_leaf(|leaf| leaf.not_before)
+    }
+
+    /// The certificate's DNS names and IP addresses.
+    pub fn hosts(&self) -> Vec<String> {
+        self.with_leaf(|leaf| leaf.hosts.clone()).unwrap_or_default()
+    }
+
+    /// Whether a client that dials `host`, a name or an IP address, accepts the certificate.
+    pub fn covers(&self, host: &str) -> bool {
+        let Ok(name) = ServerName::try_from(host.trim_end_matches('.')) else { return false };
+        let matches = |leaf: &Certificate| verify_server_name(&ParsedCertificate::try_from(&leaf.der)?, &name);
+        self.with_leaf(matches).is_some_and(|matched| matched.is_ok())
+    }
+
+    fn with_leaf<T>(&self, read: impl FnOnce(&Certificate) -> T) -> Option<T> {
+        self.0.current().pair.as_ref().map(|pair| read(pair.leaf()))
+    }
+}
+
+impl Recipe for ServerTls {
+    type Config = ServerConfig;
+
+    fn identity(&self) -> Option<&Identity> {
+        Some(&self.identity)
+    }
+
+    fn ca(&self) -> Option<&Path> {
+        match &self.client_auth {
+            ClientAuth::Off => None,
+            ClientAuth::Optional(ca) | ClientAuth::Required(ca) => Some(ca),
+        }
+    }
+
+    fn build(&self, files: &Snapshot) -> Result<Built<ServerConfig>, TlsFileError> {
+        let pair = KeyPair::load(&self.identity, files)?;
+        if pair.leaf().hosts.is_empty() {
+            let what = if pair.leaf().is_v1 { "an X.509 v1 certificate" } else { "a CN-only certificate" };
+            return Err(Fault::NoHostNames { what }.of(&self.identity.cert));
+        }
+        let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
+            .with_safe_default_protocol_versions()
+            .expect("the provider has suites for TLS 1.2 and 1.3")
+            .with_client_cert_verifier(client_verifier(self, files)?)
+            .with_cert_resolver(pair.resolver());
+        config.ignore_client_order = true;
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+        Ok(Built { config: Arc::new(config), pair: Some(pair) })
+    }
+}
+
+fn client_verifier(settings: &ServerTls, files: &Snapshot) -> Result<Arc<dyn ClientCertVerifier>, TlsFileError> {
+    let Some(ca) = settings.ca() else { return Ok(WebPkiClientVerifier::no_client_auth()) };
+    let roots = roots_in(ca, files, &files.password(settings.ca_password()))?;
+    let mut verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), PROVIDER.clone());
+    if matches!(settings.client_auth, ClientAuth::Optional(_)) {
+        verifier = verifier.allow_unauthenticated();
+    }
+    verifier.build().map_err(|_| Fault::BrokenCertificate.of(ca))
+}
+
+impl std::fmt::Debug for ServerContext {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ServerContext").field("hosts", &self.hosts()).finish_non_exhaustive()
+    }
+}
