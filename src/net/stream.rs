@@ -10,6 +10,9 @@ use tokio_rustls::TlsStream;
 
 use super::{Buffer, Socket};
 
+/// One write takes a whole block, with room for the records' own bytes.
+const TLS_SEND_LIMIT: Option<usize> = Some(2 * Buffer::BLOCK);
+
 pub enum Stream {
     Plain(Socket),
     Tls(Box<TlsStream<Socket>>),
@@ -38,12 +41,6 @@ impl Stream {
             Self::Tls(tls) => tls.get_mut().0.park(),
         }
     }
-
-    fn from_tls(mut tls: TlsStream<Socket>) -> Self {
-        // One write takes a whole block, with room for the records' own bytes.
-        tls.get_mut().1.set_buffer_limit(Some(2 * Buffer::BLOCK));
-        Self::Tls(Box::new(tls))
-    }
 }
 
 impl From<Socket> for Stream {
@@ -53,14 +50,16 @@ impl From<Socket> for Stream {
 }
 
 impl From<tokio_rustls::client::TlsStream<Socket>> for Stream {
-    fn from(tls: tokio_rustls::client::TlsStream<Socket>) -> Self {
-        Self::from_tls(tls.into())
+    fn from(mut tls: tokio_rustls::client::TlsStream<Socket>) -> Self {
+        tls.get_mut().1.set_buffer_limit(TLS_SEND_LIMIT);
+        Self::Tls(Box::new(tls.into()))
     }
 }
 
 impl From<tokio_rustls::server::TlsStream<Socket>> for Stream {
-    fn from(tls: tokio_rustls::server::TlsStream<Socket>) -> Self {
-        Self::from_tls(tls.into())
+    fn from(mut tls: tokio_rustls::server::TlsStream<Socket>) -> Self {
+        tls.get_mut().1.set_buffer_limit(TLS_SEND_LIMIT);
+        Self::Tls(Box::new(tls.into()))
     }
 }
 
