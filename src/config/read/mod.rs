@@ -1,0 +1,56 @@
+//! The tree becomes a [`Config`].
+//!
+//! Reading never stops at a fault: it takes the default and goes on. What it builds is thrown away in that case.
+
+mod cluster;
+mod endpoints;
+mod exposure;
+mod names;
+mod overlaps;
+mod pins;
+mod process;
+mod sasl;
+mod table;
+mod tls;
+mod unknown;
+mod upstream;
+
+use table::Table;
+
+use super::faults::Findings;
+use super::input::{Node, keys};
+use super::{Config, Upstream, values};
+
+pub fn config(tree: &Node, findings: &Findings) -> Config {
+    let top = Table::open(tree, &keys::TOP, findings);
+    let admin_table = top.table_or_empty("admin", &keys::ADMIN);
+    let admin = process::admin(&admin_table);
+
+    let mut tables = top.tables("cluster", &keys::CLUSTER);
+    if tables.is_empty() && findings.has_file() {
+        top.fault("cluster", "no cluster is configured", "add [[cluster]], and below it bootstrap = [\"HOST:PORT\"]");
+    } else if tables.is_empty() {
+        tables.push(top.table_or_empty("cluster", &keys::CLUSTER));
+    }
+    cluster::check_names(&tables);
+    let drafts: Vec<cluster::Draft> = tables.into_iter().map(cluster::read).collect();
+    let placed: Vec<&cluster::Draft> = drafts.iter().filter(|draft| draft.is_placed).collect();
+    overlaps::check(&placed, admin.as_ref().map(|admin| (admin, &admin_table)));
+    names::check(&placed);
+
+    Config {
+        clusters: drafts.into_iter().map(|draft| draft.cluster).collect(),
+        admin,
+        log: process::log(&top.table_or_empty("log", &keys::LOG)),
+        limits: process::limits(&top.table_or_empty("limits", &keys::LIMITS)),
+        drain: process::drain(&top.table_or_empty("drain", &keys::DRAIN)),
+        threads: top.get("threads", values::count(1..=1024)),
+        splice: top.get("splice", values::boolean).unwrap_or(true),
+    }
+}
+
+/// For a tree that says only how to reach brokers.
+pub fn upstream_alone(tree: &Node, findings: &Findings) -> Upstream {
+    let cluster = Table::open(tree, &keys::TOP, findings).table_or_empty("cluster", &keys::CLUSTER);
+    upstream::read(&cluster, &cluster.table_or_empty("upstream", &keys::UPSTREAM))
+}

@@ -1,0 +1,90 @@
+//! `[[cluster.broker]]`.
+
+use std::collections::BTreeSet;
+
+use super::Table;
+use super::endpoints::is_ip;
+use crate::addr::{AdvertisedAddr, HostPort, ListenAddr, NodeId};
+use crate::config::input::keys;
+use crate::config::values::address::{self, Listen};
+use crate::config::values::{Parsed, bad, count};
+use crate::config::{BrokerPorts, ClientTls, Cluster, HostTemplate, Mode, Pin};
+
+/// Fills `cluster.pins`, and returns the table of each.
+pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Vec<Table<'a>> {
+    let (mut tables, mut ids, mut upstreams) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    for pin_table in table.tables("broker", &keys::PIN) {
+        let Some(pin) = read_one(&pin_table, cluster) else { continue };
+        if !ids.insert(pin.id) {
+            pin_table.fault("id", format!("broker {} is pinned twice", pin.id), "merge the two pins, or correct the id");
+            continue;
+        }
+        if pin.upstream.clone().is_some_and(|upstream| !upstreams.insert(upstream)) && cluster.tls != ClientTls::Passthrough {
+            let mend = "give each broker its own address; at a shared one, requests reach the wrong broker";
+            pin_table.fault("upstream", "another pin has this `upstream`", mend);
+        }
+        if is_placed {
+            check_reach(&pin_table, &pin, cluster);
+        }
+        cluster.pins.push(pin);
+        tables.push(pin_table);
+    }
+    if is_placed && cluster.broker_ports == BrokerPorts::None && cluster.mode == Mode::PerBroker && !table.has("broker") {
+        let mend = "set a range such as \"30000-30099\", or give each broker a [[cluster.broker]] with `id` and `listen`";
+        table.fault("broker_ports", "with no broker ports and no pins, no broker has an endpoint", mend);
+    }
+    tables
+}
+
+fn read_one(table: &Table, cluster: &Cluster) -> Option<Pin> {
+    table.require("id", "write the broker's node.id, such as id = 7");
+    let id = table.get("id", count(0..=i32::MAX as usize)).map(|id| NodeId(id as i32));
+    let listen = table.get("listen", |text| fixed_listen(text, cluster));
+    let advertise = table.get("advertise", address::advertise);
+    let upstream = table.get("upstream", address::broker);
+    if cluster.tls == ClientTls::Passthrough {
+        table.require("upstream", "under passthrough, write the HOST:PORT of the broker's listener for kafgate");
+    } else if !["listen", "advertise", "upstream"].iter().any(|key| table.has(key)) {
+        table.fault("id", "this pin changes nothing", "add `listen`, `advertise` or `upstream`, or remove the pin");
+    }
+
+    let id = id?;
+    let bound = listen.map(|listen| listen.or(cluster.listen.0));
+    let host = match (&advertise, listen) {
+        (Some(advertise), _) => Some(HostTemplate(advertise.host.clone()).host_of(id)),
+        (None, Some(Listen { ip: Some(ip), .. })) if !ip.is_unspecified() => Some(ip.to_string()),
+        (None, Some(_)) => Some(cluster.advertise.host_of(id)),
+        (None, None) => None,
+    };
+    let unpinned_port = match cluster.broker_ports {
+        BrokerPorts::Range { advertised, .. } => advertised.port_of(id),
+        BrokerPorts::Sni | BrokerPorts::None => cluster.bootstrap_endpoint.port,
+    };
+    let port = advertise.and_then(|advertise| advertise.port).or(bound.map(|addr| addr.port())).unwrap_or(unpinned_port);
+    let advertise = host.filter(|_| !table.is_spoilt("listen")).map(|host| AdvertisedAddr(HostPort::new(&host, port)));
+    Some(Pin { id, listen: bound.map(ListenAddr), advertise, upstream })
+}
+
+fn fixed_listen(text: &str, cluster: &Cluster) -> Parsed<Listen> {
+    let listen = address::listen(text)?;
+    if listen.or(cluster.listen.0).port() == 0 {
+        return Err(bad("has no fixed port", "clients cache a broker's endpoint, so write a port from 1 to 65535"));
+    }
+    Ok(listen)
+}
+
+/// A pin with no listener of its own relies on the cluster's.
+fn check_reach(table: &Table, pin: &Pin, cluster: &Cluster) {
+    if table.has("listen") || cluster.mode != Mode::PerBroker {
+        return;
+    }
+    match cluster.broker_ports {
+        BrokerPorts::None => table.require("listen", "with broker_ports = \"none\", a broker is reached only at its pin's IP:PORT"),
+        BrokerPorts::Sni if pin.advertise.as_ref().is_some_and(|endpoint| is_ip(&endpoint.host)) => table.fault(
+            "advertise",
+            "`advertise` is an IP address, for which clients send no SNI",
+            "write a DNS name, or give this pin a `listen` of its own",
+        ),
+        _ => {}
+    }
+}

@@ -1,0 +1,178 @@
+//! Takes typed values out of one table, and reports those that will not do.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use super::unknown;
+use crate::config::Secret;
+use crate::config::faults::Findings;
+use crate::config::input::keys::Section;
+use crate::config::input::{Node, Place, Value};
+use crate::config::values::{self, Bad, Parsed, bad};
+
+pub struct Table<'a> {
+    pub findings: &'a Findings<'a>,
+    section: &'static Section,
+    header: Place,
+    /// By the proper spelling of their keys.
+    entries: Vec<(&'static str, &'a Node)>,
+    /// Keys that were misspelt or had a bad value. What follows from their absence is no further fault.
+    spoilt: RefCell<Vec<&'static str>>,
+}
+
+impl<'a> Table<'a> {
+    pub fn open(node: &'a Node, section: &'static Section, findings: &'a Findings<'a>) -> Self {
+        let mut table = Self::empty(node.place.without_value(), section, findings);
+        for entry in node.children() {
+            match section.key(&entry.key) {
+                Some(key) if table.node(key).is_some() => {
+                    findings.add(&entry.place.without_value(), format!("`{key}` is set twice"), "keep one of the two");
+                }
+                Some(key) => table.entries.push((key, entry)),
+                None => table.spoilt.get_mut().extend(unknown::report(entry, section, findings)),
+            }
+        }
+        table
+    }
+
+    fn empty(header: Place, section: &'static Section, findings: &'a Findings<'a>) -> Self {
+        Self { findings, section, header, entries: Vec::new(), spoilt: RefCell::default() }
+    }
+
+    pub fn node(&self, key: &str) -> Option<&'a Node> {
+        debug_assert!(self.section.keys.contains(&key), "{key} is not in [{}]", self.section.path);
+        self.entries.iter().find(|(name, _)| *name == key).map(|(_, node)| *node)
+    }
+
+    /// Whether the user tried to set `key`, well or badly.
+    pub fn has(&self, key: &str) -> bool {
+        self.node(key).is_some() || self.is_spoilt(key)
+    }
+
+    pub fn is_spoilt(&self, key: &str) -> bool {
+        self.spoilt.borrow().contains(&key)
+    }
+
+    /// Where `key` is, or else where it would go.
+    pub fn place(&self, key: &str) -> &Place {
+        self.node(key).map_or(&self.header, |node| &node.place)
+    }
+
+    /// What to call `key` in a message: as it was given, or else as it would be.
+    pub fn name(&self, key: &str) -> String {
+        match self.node(key).map(|node| &node.place) {
+            Some(Place::Argument { name, .. }) => format!("`{name}`"),
+            _ => self.findings.name(&self.section.path_of(key)),
+        }
+    }
+
+    pub fn fault(&self, key: &str, problem: impl Into<String>, mend: impl Into<String>) {
+        self.findings.add_rule(self.place(key), problem, mend);
+    }
+
+    pub fn require(&self, key: &str, mend: impl Into<String>) {
+        if !self.has(key) {
+            self.fault(key, format!("{} is missing", self.name(key)), mend);
+        }
+    }
+
+    /// Reports those of `keys` that are set, though they would have no effect.
+    pub fn forbid(&self, keys: &[&str], reason: &str, mend: &str) {
+        for key in keys.iter().filter(|key| self.node(key).is_some()) {
+            self.fault(key, format!("{} has no effect {reason}", self.name(key)), mend);
+        }
+    }
+
+    /// `None` if it is absent, or bad and reported.
+    pub fn get<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+        let node = self.node(key)?;
+        self.accept(key, node, text_of(node).and_then(|text| parse(text.trim())))
+    }
+
+    /// The good items of an array, or of a string with commas.
+    pub fn list<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Vec<T> {
+        self.placed_list(key, parse).into_iter().map(|(item, _)| item).collect()
+    }
+
+    pub fn placed_list<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Vec<(T, &'a Place)> {
+        let mut items = Vec::new();
+        for node in self.each(key) {
+            let Some(text) = self.accept(key, node, text_of(node)) else { continue };
+            let parsed = values::items(text).filter_map(|item| self.accept(key, node, parse(item)));
+            items.extend(parsed.map(|item| (item, &node.place)));
+        }
+        items
+    }
+
+    /// A relative path starts at the config file, or at the working directory for a flag.
+    pub fn path(&self, key: &'static str) -> Option<PathBuf> {
+        let path = self.get(key, |text| match text.contains("-----BEGIN") {
+            true => Err(bad("holds PEM text", "put that text in a file, and write the file's path here")),
+            false => values::text(text),
+        })?;
+        Some(self.findings.directory(self.place(key)).join(path))
+    }
+
+    /// The secret that one of the two keys points to.
+    pub fn secret(&self, [file, variable]: [&'static str; 2]) -> Option<Secret> {
+        if self.node(file).is_some() && self.node(variable).is_some() {
+            let problem = format!("{} and {} are both set", self.name(file), self.name(variable));
+            self.fault(variable, problem, "keep one of the two");
+        }
+        self.path(file).map(Secret::File).or(self.get(variable, values::variable_name).map(Secret::Variable))
+    }
+
+    pub fn required_secret(&self, [file, variable]: [&'static str; 2]) -> Option<Secret> {
+        if !self.has(variable) {
+            self.require(file, format!("name a file that holds it, or name a variable with {}", self.name(variable)));
+        }
+        self.secret([file, variable])
+    }
+
+    pub fn table(&self, key: &'static str, section: &'static Section) -> Option<Self> {
+        self.open_child(key, self.node(key)?, section)
+    }
+
+    pub fn table_or_empty(&self, key: &'static str, section: &'static Section) -> Self {
+        self.table(key, section).unwrap_or_else(|| Self::empty(self.header.clone(), section, self.findings))
+    }
+
+    /// Of `[[key]]`, or the one of `[key]`.
+    pub fn tables(&self, key: &'static str, section: &'static Section) -> Vec<Self> {
+        self.each(key).iter().filter_map(|node| self.open_child(key, node, section)).collect()
+    }
+
+    fn each(&self, key: &str) -> &'a [Node] {
+        match self.node(key) {
+            Some(Node { value: Value::List(items), .. }) => items,
+            Some(node) => std::slice::from_ref(node),
+            None => &[],
+        }
+    }
+
+    fn open_child(&self, key: &'static str, node: &'a Node, section: &'static Section) -> Option<Self> {
+        let opened = match node.value {
+            Value::Table(_) => Ok(Self::open(node, section, self.findings)),
+            _ => Err(bad("must be a table", format!("write {}, and below it {}", section.header(), unknown::key_list(section)))),
+        };
+        self.accept(key, node, opened)
+    }
+
+    pub fn accept<T>(&self, key: &'static str, node: &Node, parsed: Parsed<T>) -> Option<T> {
+        let refuse = |Bad { problem, mend }| {
+            self.findings.add(&node.place, format!("{} {problem}", self.name(key)), mend);
+            if !self.is_spoilt(key) {
+                self.spoilt.borrow_mut().push(key);
+            }
+        };
+        parsed.map_err(refuse).ok()
+    }
+}
+
+pub fn text_of(node: &Node) -> Parsed<&str> {
+    match &node.value {
+        Value::Text(text) => Ok(text),
+        Value::List(_) => Err(bad("has a list where one value belongs", "write one value, with no brackets around it")),
+        Value::Table(_) => Err(bad("has a table where a value belongs", "write key = \"value\"")),
+    }
+}

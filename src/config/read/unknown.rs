@@ -1,0 +1,41 @@
+//! What to tell someone who wrote a key that does not exist.
+
+use crate::config::faults::Findings;
+use crate::config::input::Node;
+use crate::config::input::keys::{SECTIONS, Section};
+use crate::config::spelling::{fold, nearest};
+
+/// Reports `entry`, and returns the key of `section` that was probably meant.
+pub fn report(entry: &Node, section: &Section, findings: &Findings) -> Option<&'static str> {
+    let add = |problem: String, mend: String| findings.add(&entry.place.without_value(), problem, mend);
+    let typed: String = entry.key.chars().take(64).collect();
+
+    if let Some(file) = section.key(&format!("{typed}_file")) {
+        let stem = file.trim_end_matches("_file");
+        add(
+            format!("`{stem}` would put a secret in the config"),
+            format!("name a file that holds it with `{stem}_file`, or a variable with `{stem}_env`"),
+        );
+        return Some(file);
+    }
+    let homes: Vec<String> = SECTIONS.iter().filter(|home| home.key(&typed).is_some()).map(|home| home.header()).collect();
+    if !homes.is_empty() {
+        let mend = format!("move it to {}; a key belongs to the last header above it", homes.join(" or "));
+        add(format!("`{typed}` does not belong in {}", section.header()), mend);
+        return None;
+    }
+    let meant = nearest(&typed, section.keys.iter().copied());
+    let mend = match meant {
+        _ if ["insecure", "verify"].iter().any(|word| fold(&typed).contains(word)) => {
+            "certificates are always verified; name a private CA with `ca` in [cluster.upstream.tls]".to_owned()
+        }
+        Some(key) => format!("did you mean `{key}`?"),
+        None => format!("the keys here are {}", key_list(section)),
+    };
+    add(format!("unknown key `{typed}`"), mend);
+    meant
+}
+
+pub fn key_list(section: &Section) -> String {
+    section.keys.join(", ")
+}

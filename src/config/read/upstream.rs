@@ -1,0 +1,53 @@
+//! `[cluster.upstream]`, and the cluster's `dial` rules.
+
+use super::{Table, sasl, tls};
+use crate::config::input::keys;
+use crate::config::values::{self, dial};
+use crate::config::{DialRule, Tunnel, Upstream};
+
+const PASSWORD: [&str; 2] = ["proxy_password_file", "proxy_password_env"];
+
+pub fn read(cluster: &Table, table: &Table) -> Upstream {
+    Upstream {
+        dial: dial_rules(cluster),
+        connect_timeout: table.get("connect_timeout", values::timeout).unwrap_or(Upstream::default().connect_timeout),
+        tunnel: tunnel(table),
+        tls: tls::towards_brokers(table),
+        sasl: table.table("sasl", &keys::SASL).map(|sasl| sasl::read(&sasl)),
+    }
+}
+
+fn dial_rules(cluster: &Table) -> Vec<DialRule> {
+    let rules = cluster.placed_list("dial", dial::rule);
+    for (index, (rule, place)) in rules.iter().enumerate() {
+        if rules[..index].iter().any(|(earlier, _)| earlier != rule && shadows(earlier, rule)) {
+            let problem = format!("the rule for {} can never apply: an earlier one matches all that it does", rule.from_host);
+            cluster.findings.add_rule(place, problem, "the first rule that matches applies, so put the narrower one first");
+        }
+    }
+    rules.into_iter().map(|(rule, _)| rule).collect()
+}
+
+/// The later rule's `*` is matched as a plain character, which only a `*` of the earlier one can take.
+fn shadows(earlier: &DialRule, later: &DialRule) -> bool {
+    let covers_host = match earlier.from_host.split_once('*') {
+        Some((before, after)) => later.from_host.strip_prefix(before).is_some_and(|rest| rest.ends_with(after)),
+        None => earlier.from_host == later.from_host,
+    };
+    covers_host && (earlier.from_port.is_none() || earlier.from_port == later.from_port)
+}
+
+fn tunnel(table: &Table) -> Option<Tunnel> {
+    if !table.has("proxy") {
+        let mend = format!("set {}, or remove this", table.name("proxy"));
+        table.forbid(&["proxy_username", PASSWORD[0], PASSWORD[1]], "without a proxy", &mend);
+        return None;
+    }
+    let proxy = table.get("proxy", dial::proxy);
+    let mut credentials = None;
+    if table.has("proxy_username") || PASSWORD.iter().any(|key| table.has(key)) {
+        table.require("proxy_username", "name the user whose password this is");
+        credentials = table.get("proxy_username", values::text).zip(table.required_secret(PASSWORD));
+    }
+    proxy.map(|(kind, addr)| Tunnel { kind, addr, credentials })
+}

@@ -1,0 +1,146 @@
+//! Where settings come from.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint};
+
+use super::faults::{Faults, Findings};
+use super::input::arguments::{self, Argument};
+use super::input::flags::{self, Flag};
+use super::input::variables::Variables;
+use super::input::{File, Node};
+use super::{Config, Upstream, read, values};
+use crate::addr::RealAddr;
+
+/// A file, with the flags and `KAFGATE_*` variables that override it; or flags and variables alone.
+#[derive(Clone)]
+pub struct Source {
+    path: Option<PathBuf>,
+    arguments: Vec<Argument>,
+    variables: Variables,
+}
+
+impl Source {
+    /// The file alone, whatever the environment holds.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: Some(path.into()), arguments: Vec::new(), variables: Variables::default() }
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// Reads the file anew each time. It opens no other file and no socket.
+    pub fn load(&self) -> Result<Config, Faults> {
+        self.load_with_notes().map(|(config, _)| config)
+    }
+
+    /// Also says, a line each, what has no effect: overridden settings of the file, and unknown variables.
+    pub fn load_with_notes(&self) -> Result<(Config, Vec<String>), Faults> {
+        let file = self.path.as_deref().map(File::read).transpose()?;
+        self.check(file.as_ref())
+    }
+
+    fn check(&self, file: Option<&File>) -> Result<(Config, Vec<String>), Faults> {
+        let findings = Findings::new(file);
+        let mut tree = file.map_or_else(Node::root, |file| file.parse(&findings));
+        let mut notes = arguments::apply(&self.arguments, &mut tree, &findings);
+        notes.extend(self.variables.judge_unknown(&tree, &findings));
+        let config = read::config(&tree, &findings);
+        findings.conclude((config, notes))
+    }
+}
+
+impl Config {
+    /// Checks `text` as if it were `kafgate.toml` in the working directory.
+    pub fn from_toml(text: &str) -> Result<Self, Faults> {
+        let path = "kafgate.toml";
+        Source::file(path).check(Some(&File::new(path.into(), text))).map(|(config, _)| config)
+    }
+}
+
+impl Args for Source {
+    fn augment_args(command: Command) -> Command {
+        let config = Arg::new("config")
+            .long("config")
+            .short('c')
+            .value_name("FILE")
+            .value_hint(ValueHint::FilePath)
+            .help("A TOML file of settings; flags and variables override it [env: KAFGATE_CONFIG]");
+        command.arg(config).args(flags::all().map(|(heading, flag)| {
+            flag.arg().help_heading(heading).help(format!("{} [env: {}]", flag.help, flag.variable()))
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Source {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let variables = Variables::of_process();
+        let path = matches.get_one::<String>("config").map(String::as_str).or(variables.get("KAFGATE_CONFIG"));
+        let given = |flag: &'static Flag| Argument::of_flag(flag, matches).or_else(|| Argument::of_variable(flag, &variables));
+        let arguments = flags::all().filter_map(|(_, flag)| given(flag)).collect();
+        Ok(Self { path: path.map(PathBuf::from), arguments, variables })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|source| *self = source)
+    }
+}
+
+/// `--dial`, `--connect-timeout` and `--proxy*`, for commands that dial brokers and serve no clients.
+///
+/// Variables are not read: a proxy's environment must not change a diagnosis made from its host.
+#[derive(Clone, Default)]
+pub struct DialArgs(Vec<Argument>);
+
+impl DialArgs {
+    /// The way to the brokers, with no TLS and no login.
+    pub fn upstream(&self) -> Result<Upstream, Faults> {
+        let findings = Findings::new(None);
+        let mut tree = Node::root();
+        arguments::apply(&self.0, &mut tree, &findings);
+        let upstream = read::upstream_alone(&tree, &findings);
+        findings.conclude(upstream)
+    }
+}
+
+impl std::fmt::Debug for DialArgs {
+    /// The values are left out, since a proxy URL may have been typed with its password.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("DialArgs").finish_non_exhaustive()
+    }
+}
+
+impl Args for DialArgs {
+    fn augment_args(command: Command) -> Command {
+        command.args(flags::DIALLING.iter().map(|flag| flag.arg().help_heading(flags::DIALLING_HEADING)))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for DialArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(flags::DIALLING.iter().filter_map(|flag| Argument::of_flag(flag, matches)).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|args| *self = args)
+    }
+}
+
+/// Seeds as people write `bootstrap.servers`: with commas, spaces, capitals and `PLAINTEXT://` or the like.
+pub fn parse_seeds(text: &str) -> Result<Vec<RealAddr>, String> {
+    let seeds: Result<Vec<RealAddr>, _> = values::items(text).map(values::address::broker).collect();
+    match seeds {
+        Ok(seeds) if seeds.is_empty() => Err("no broker is named; write HOST:PORT, such as k1:9092".to_owned()),
+        Ok(seeds) => Ok(seeds),
+        Err(bad) => Err(format!("the address {}; {}", bad.problem, bad.mend)),
+    }
+}
