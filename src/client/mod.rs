@@ -1,1 +1,10 @@
-//! A small Kafka client for discovery and diagnosis.
+//! A small Kafka client for discovery and diagnosis, and kafgate's own SASL login.
+
+mod connection;
+mod error;
+mod exchange;
+mod login;
+
+pub use connection::{BrokerIdentity, Connection};
+pub use error::{Api, ClientError};
+pub use login::{Authenticator, renewal_delay};

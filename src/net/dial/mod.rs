@@ -1,1 +1,121 @@
-//! Reaching a broker.
+//! Reaching a broker: dial overrides, then names and TCP, then a tunnel, then TLS.
+
+mod error;
+mod race;
+mod resolve;
+mod secret;
+mod tunnel;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
+use tokio_rustls::TlsConnector;
+
+pub use error::{DialError, Stage, TunnelError};
+use resolve::Resolver;
+pub use secret::read_secret;
+
+use super::tls::{ClientContext, TlsFileError};
+use super::{Socket, Stream};
+use crate::addr::{HostPort, RealAddr};
+use crate::config::Upstream;
+
+/// Opens connections to the brokers of one cluster.
+pub struct Dialer {
+    upstream: Upstream,
+    dead_peer_timeout: Duration,
+    tls: Option<ClientContext>,
+    resolver: Resolver,
+}
+
+impl Dialer {
+    pub fn new(upstream: &Upstream, dead_peer_timeout: Duration) -> Result<Self, TlsFileError> {
+        let tls = upstream.tls.as_ref().map(ClientContext::load).transpose()?;
+        Ok(Self { upstream: upstream.clone(), dead_peer_timeout, tls, resolver: Resolver::default() })
+    }
+
+    pub fn tls(&self) -> Option<&ClientContext> {
+        self.tls.as_ref()
+    }
+
+    /// Connects to [`Self::target`]. TLS always sends and verifies `advertised`, wherever the bytes go.
+    pub async fn dial(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
+        let (target, deadline) = (self.target(advertised, pinned), self.deadline());
+        let socket = self.open_socket(&target, deadline).await?;
+        let Some(tls) = &self.tls else { return Ok(Stream::from(socket)) };
+        // Boxed, as are the tunnels, so that a plain session's future has no room set aside for them.
+        self.before(deadline, Stage::Tls, &target, Box::pin(secure(socket, tls, advertised))).await
+    }
+
+    /// As [`Self::dial`], but stops before TLS.
+    pub async fn connect(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
+        self.open_socket(&self.target(advertised, pinned), self.deadline()).await.map(Stream::from)
+    }
+
+    /// The addresses that a dial would try. There are none under a tunnel, whose far end resolves names.
+    pub async fn resolve(
+        &self,
+        advertised: &RealAddr,
+        pinned: Option<&RealAddr>,
+    ) -> Result<Vec<SocketAddr>, DialError> {
+        if self.upstream.tunnel.is_some() {
+            return Ok(Vec::new());
+        }
+        let target = self.target(advertised, pinned);
+        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target)).await
+    }
+
+    /// Where a broker is dialled: at its pin, or else where the dial overrides lead.
+    pub fn target(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> HostPort {
+        pinned.map_or_else(|| self.upstream.target(advertised), |pinned| pinned.0.clone())
+    }
+
+    async fn open_socket(&self, target: &HostPort, deadline: Instant) -> Result<Socket, DialError> {
+        let tcp = match &self.upstream.tunnel {
+            None => self.open_tcp(target, deadline).await?,
+            Some(settings) => {
+                let failed = |cause| DialError::Tunnel { tunnel: settings.addr.clone(), target: target.clone(), cause };
+                let mut tcp = self
+                    .open_tcp(&settings.addr, deadline)
+                    .await
+                    .map_err(|error| failed(TunnelError::Unreachable(Box::new(error))))?;
+                let crossing = Box::pin(tunnel::cross(&mut tcp, settings, target));
+                timeout_at(deadline, crossing).await.unwrap_or(Err(TunnelError::Silent)).map_err(failed)?;
+                tcp
+            }
+        };
+        Socket::new(tcp, self.dead_peer_timeout).map_err(|source| DialError::of_connect(target, source))
+    }
+
+    async fn open_tcp(&self, target: &HostPort, deadline: Instant) -> Result<TcpStream, DialError> {
+        let addrs = self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target)).await?;
+        let connecting = async { race::connect(addrs).await.map_err(|source| DialError::of_connect(target, source)) };
+        self.before(deadline, Stage::Connecting, target, connecting).await
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.upstream.connect_timeout
+    }
+
+    async fn before<T>(
+        &self,
+        deadline: Instant,
+        stage: Stage,
+        target: &HostPort,
+        work: impl Future<Output = Result<T, DialError>>,
+    ) -> Result<T, DialError> {
+        let after = self.upstream.connect_timeout;
+        timeout_at(deadline, work).await.map_err(|_| DialError::TimedOut { target: target.clone(), stage, after })?
+    }
+}
+
+async fn secure(socket: Socket, tls: &ClientContext, advertised: &RealAddr) -> Result<Stream, DialError> {
+    let failed = |source| DialError::Tls { advertised: advertised.clone(), source };
+    // A trailing dot steers DNS. Neither SNI nor a certificate has one.
+    let name = ServerName::try_from(advertised.host.trim_end_matches('.').to_owned())
+        .map_err(|_| DialError::InvalidName { advertised: advertised.clone() })?;
+    TlsConnector::from(tls.config()).connect(name, socket).await.map(Stream::from).map_err(failed)
+}

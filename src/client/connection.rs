@@ -1,0 +1,212 @@
+//! A connection to one broker, with one request at a time.
+
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{
+    ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
+};
+use kafka_protocol::protocol::{Request, StrBytes};
+use tokio::time::Instant;
+
+use super::error::{Api, ClientError};
+use super::exchange::{Bounds, CLIENT_ID, exchange, send, within};
+use super::login::{Authenticator, handshake, renewal_delay};
+use crate::addr::{HostPort, NodeId, RealAddr};
+use crate::net::Stream;
+use crate::routes::ClusterMap;
+
+const DEFAULT_RESPONSE_LIMIT: usize = 16 << 20;
+/// The first version of ApiVersions that names the broker which the client expects (KIP-1242).
+const IDENTITY_VERSION: i16 = 5;
+/// No broker has this mechanism. The name explains the line that a broker logs for it.
+const PROBE_MECHANISM: &str = "KAFGATE-PROBE";
+
+pub struct Connection {
+    stream: Stream,
+    versions: Vec<ApiVersion>,
+    bounds: Bounds,
+    renewal: Option<Renewal>,
+    /// Stays set after a request that failed or was cancelled, when the stream may be in the middle of a frame.
+    unanswered: bool,
+}
+
+/// The login to repeat before the broker's session limit.
+struct Renewal {
+    authenticator: Authenticator,
+    broker: RealAddr,
+    due: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BrokerIdentity {
+    Right,
+    Wrong,
+    /// The broker is older than Kafka 4.4, and cannot say.
+    Unchecked,
+}
+
+impl Connection {
+    /// Asks for versions and logs in. Without an authenticator, fails if the broker wants a login.
+    pub async fn open(
+        stream: Stream,
+        broker: &RealAddr,
+        authenticator: Option<&Authenticator>,
+    ) -> Result<Self, ClientError> {
+        let mut connection = Self::adopt(stream).await?;
+        match authenticator {
+            Some(authenticator) => connection.log_in(authenticator.clone(), broker.clone()).await?,
+            None => connection.expect_no_login().await?,
+        }
+        Ok(connection)
+    }
+
+    /// Only asks for versions: for a stream that is logged in already, or to see that a broker is alive.
+    pub async fn adopt(mut stream: Stream) -> Result<Self, ClientError> {
+        // Every broker takes v0, so there is no fallback, and one request is all that is allowed before a login.
+        let response = match exchange(&mut stream, 0, &ApiVersionsRequest::default(), Bounds::SMALL).await {
+            Err(ClientError::Closed) => return Err(ClientError::ClosedAtOnce),
+            other => other?,
+        };
+        succeeded::<ApiVersionsRequest>(response.error_code)?;
+        let bounds = Bounds { size: DEFAULT_RESPONSE_LIMIT, ..Bounds::SMALL };
+        Ok(Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false })
+    }
+
+    /// How long each response may take; 10 s at first.
+    pub fn set_timeout(&mut self, time: Duration) {
+        self.bounds.time = time;
+    }
+
+    /// How large each response may be; 16 MiB at first.
+    pub fn set_response_limit(&mut self, size: usize) {
+        self.bounds.size = size;
+    }
+
+    pub fn into_stream(self) -> Stream {
+        self.stream
+    }
+
+    /// The highest version of `R` that both sides know.
+    pub fn version_of<R: Request>(&self) -> Option<i16> {
+        let offered = self.versions.iter().find(|api| api.api_key == R::KEY)?;
+        let best = offered.max_version.min(R::VERSIONS.max);
+        (best >= offered.min_version.max(R::VERSIONS.min)).then_some(best)
+    }
+
+    /// The brokers and the cluster id.
+    pub async fn cluster_map(&mut self) -> Result<ClusterMap, ClientError> {
+        let response = self.metadata_within(Some(&[]), Bounds { size: Bounds::SMALL.size, ..self.bounds }).await?;
+        let brokers = response.brokers.iter().filter_map(|broker| {
+            let port = u16::try_from(broker.port).ok()?;
+            Some((NodeId(broker.node_id.0), RealAddr(HostPort::new(&broker.host, port))))
+        });
+        Ok(ClusterMap { cluster_id: response.cluster_id.as_deref().map(str::to_owned), brokers: brokers.collect() })
+    }
+
+    /// Metadata for the named topics, or for all. It never creates one.
+    pub async fn metadata(&mut self, topics: Option<&[&str]>) -> Result<MetadataResponse, ClientError> {
+        self.metadata_within(topics, self.bounds).await
+    }
+
+    /// Asks the broker whether it is `node` of that cluster.
+    pub async fn check_identity(&mut self, cluster_id: &str, node: NodeId) -> Result<BrokerIdentity, ClientError> {
+        if self.version_of::<ApiVersionsRequest>() < Some(IDENTITY_VERSION) {
+            return Ok(BrokerIdentity::Unchecked);
+        }
+        let request = ApiVersionsRequest::default()
+            .with_client_software_name(StrBytes::from_static_str(CLIENT_ID))
+            .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")))
+            .with_cluster_id(Some(cluster_id.to_owned().into()))
+            .with_node_id(node.0);
+        match self.call_at(IDENTITY_VERSION, &request).await?.error_code {
+            code if code == ResponseError::RebootstrapRequired.code() => Ok(BrokerIdentity::Wrong),
+            code => succeeded::<ApiVersionsRequest>(code).map(|()| BrokerIdentity::Right),
+        }
+    }
+
+    /// Sends `request` at [`Self::version_of`].
+    pub async fn call<R: Request>(&mut self, request: &R) -> Result<R::Response, ClientError> {
+        let version = self.version_of::<R>().ok_or(ClientError::Unsupported(Api(R::KEY)))?;
+        self.call_at(version, request).await
+    }
+
+    pub async fn call_at<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response, ClientError> {
+        self.call_within(version, request, self.bounds).await
+    }
+
+    /// For a Produce with acks=0, which gets no response.
+    pub async fn send_only<R: Request>(&mut self, version: i16, request: &R) -> Result<(), ClientError> {
+        self.begin_request().await?;
+        within::<R, _>(self.bounds, send(&mut self.stream, version, request)).await?;
+        self.unanswered = false;
+        Ok(())
+    }
+
+    async fn metadata_within(
+        &mut self,
+        topics: Option<&[&str]>,
+        bounds: Bounds,
+    ) -> Result<MetadataResponse, ClientError> {
+        // Only v4 and later can forbid creating a topic, and in v0 an empty list means all.
+        let oldest = if topics.is_some_and(|names| !names.is_empty()) { 4 } else { 1 };
+        let version = self.version_of::<MetadataRequest>().filter(|version| *version >= oldest);
+        let version = version.ok_or(ClientError::Unsupported(Api(MetadataRequest::KEY)))?;
+        let topic = |name: &&str| MetadataRequestTopic::default().with_name(Some(TopicName(name.to_string().into())));
+        let request = MetadataRequest::default()
+            .with_topics(topics.map(|names| names.iter().map(topic).collect()))
+            .with_allow_auto_topic_creation(version < 4);
+        let response = self.call_within(version, &request, bounds).await?;
+        succeeded::<MetadataRequest>(response.error_code).map(|()| response)
+    }
+
+    async fn call_within<R: Request>(
+        &mut self,
+        version: i16,
+        request: &R,
+        bounds: Bounds,
+    ) -> Result<R::Response, ClientError> {
+        self.begin_request().await?;
+        let outcome = exchange(&mut self.stream, version, request, bounds).await;
+        self.unanswered = !matches!(outcome, Ok(_) | Err(ClientError::Unencodable { .. }));
+        outcome
+    }
+
+    async fn begin_request(&mut self) -> Result<(), ClientError> {
+        if std::mem::replace(&mut self.unanswered, true) {
+            return Err(ClientError::OutOfStep);
+        }
+        match self.renewal.take_if(|renewal| renewal.due <= Instant::now()) {
+            Some(Renewal { authenticator, broker, .. }) => self.log_in(authenticator, broker).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn log_in(&mut self, authenticator: Authenticator, broker: RealAddr) -> Result<(), ClientError> {
+        let lifetime = authenticator.log_in(&mut self.stream, &broker).await?;
+        self.renewal =
+            lifetime.map(|lifetime| Renewal { authenticator, broker, due: Instant::now() + renewal_delay(lifetime) });
+        Ok(())
+    }
+
+    /// A SASL listener meets any other request by closing, just as a dying broker does. A handshake gets an answer
+    /// from both kinds of listener, and leaves a plain one usable.
+    async fn expect_no_login(&mut self) -> Result<(), ClientError> {
+        if self.version_of::<SaslHandshakeRequest>() < Some(1) {
+            return Ok(());
+        }
+        match handshake(&mut self.stream, PROBE_MECHANISM).await {
+            Err(ClientError::SaslNotExpected) => Ok(()),
+            Err(ClientError::MechanismNotEnabled { enabled, .. }) => {
+                Err(ClientError::SaslRequired { mechanisms: enabled })
+            }
+            other => other,
+        }
+    }
+}
+
+fn succeeded<R: Request>(code: i16) -> Result<(), ClientError> {
+    ResponseError::try_from_code(code).map_or(Ok(()), |error| Err(ClientError::Broker { api: Api(R::KEY), error }))
+}

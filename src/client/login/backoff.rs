@@ -1,0 +1,32 @@
+//! A pause that doubles with each failure.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const FIRST: Duration = Duration::from_secs(1);
+/// Also the longest that an outage lasts after its cause was mended at the other end.
+const LONGEST: Duration = Duration::from_secs(30);
+
+pub(super) struct Backoff {
+    pub cause: String,
+    length: Duration,
+    until: Instant,
+}
+
+impl Backoff {
+    pub fn after(earlier: Option<Self>, cause: String) -> Self {
+        let length = earlier.map_or(FIRST, |earlier| (earlier.length * 2).min(LONGEST));
+        Self { cause, length, until: Instant::now() + length }
+    }
+
+    /// `None` once the pause is over.
+    pub fn remaining(&self) -> Option<Duration> {
+        self.until.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    }
+
+    /// Whether it ended so long ago that the next failure is a new matter.
+    pub fn is_stale(&self) -> bool {
+        self.until.elapsed() > LONGEST * 10
+    }
+}

@@ -1,0 +1,1 @@
+//! AWS MSK IAM.
