@@ -1,1 +1,63 @@
 //! Arguments, signals and terminal output.
+
+mod check;
+pub mod help;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// A Kafka proxy that gives each broker its own endpoint behind one ingress address
+#[derive(Parser)]
+#[command(name = "kafgate", version, max_term_width = 120, after_help = help::EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check the settings, and print the endpoints and the ports to open
+    #[command(after_help = help::CHECK_EXAMPLES)]
+    Check(check::Args),
+    /// Print a shell's completion script
+    #[command(after_help = help::COMPLETIONS_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or that of one command
+    #[command(hide = true)]
+    Man { command: Option<String> },
+}
+
+pub fn main() -> ExitCode {
+    match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kafgate", &mut script);
+            finish(io::stdout().write_all(&script))
+        }
+        Command::Man { command } => finish(man_page(command.as_deref())),
+    }
+}
+
+fn man_page(command: Option<&str>) -> io::Result<()> {
+    let mut top = Cli::command().disable_help_subcommand(true);
+    top.build();
+    let page = match command {
+        Some(name) => top.find_subcommand(name).cloned().ok_or_else(|| io::Error::other("there is no such command"))?,
+        None => top,
+    };
+    clap_mangen::Man::new(page).render(&mut io::stdout())
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+fn finish(written: io::Result<()>) -> ExitCode {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -19,6 +19,6 @@ pub use cluster::{BrokerPorts, Cluster, HostTemplate, Mode, Pin, VipLanding};
 pub use faults::Faults;
 pub use input::keys::all_keys;
 pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
-pub use security::{ClientAuth, ClientTls, Identity, Secret, ServerTls, UpstreamTls};
+pub use security::{ClientAuth, ClientTls, Identity, Secret, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};
 pub use upstream::{Credentials, DialRule, Login, Tunnel, TunnelKind, Upstream};

@@ -33,6 +33,21 @@ pub struct UpstreamTls {
     /// `None` is the system's roots.
     pub ca: Option<PathBuf>,
     pub identity: Option<Identity>,
+    /// Opens a `ca` in PKCS#12. Without it the key's password is tried.
+    pub ca_password: Option<Secret>,
+    /// PEM text from a client's properties file, by the name that `ca` or `identity` uses for it.
+    pub inline: Vec<(PathBuf, Secret)>,
+    /// Less than `Full` only to mirror a client's own settings; kafgate's config has no such form.
+    pub verify: Verify,
+}
+
+/// How much of a broker's certificate is checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verify {
+    #[default]
+    Full,
+    ChainOnly,
+    Nothing,
 }
 
 /// A certificate chain and its key. Both may name one PEM or PKCS#12 file.

@@ -81,7 +81,8 @@ impl FromArgMatches for Source {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let variables = Variables::of_process();
         let path = matches.get_one::<String>("config").map(String::as_str).or(variables.get("KAFGATE_CONFIG"));
-        let given = |flag: &'static Flag| Argument::of_flag(flag, matches).or_else(|| Argument::of_variable(flag, &variables));
+        let given =
+            |flag: &'static Flag| Argument::of_flag(flag, matches).or_else(|| Argument::of_variable(flag, &variables));
         let arguments = flags::all().filter_map(|(_, flag)| given(flag)).collect();
         Ok(Self { path: path.map(PathBuf::from), arguments, variables })
     }

@@ -41,7 +41,9 @@ impl Argument {
     fn value(&self) -> String {
         match (self.flag.takes, &self.text) {
             (Takes::Nothing(sets), None) => sets.to_string(),
-            (Takes::Nothing(sets), Some(text)) => values::boolean(text).map_or(text.clone(), |on| (on == sets).to_string()),
+            (Takes::Nothing(sets), Some(text)) => {
+                values::boolean(text).map_or(text.clone(), |on| (on == sets).to_string())
+            }
             (_, text) => text.clone().unwrap_or_default(),
         }
     }
@@ -55,7 +57,9 @@ pub fn apply(arguments: &[Argument], tree: &mut Node, findings: &Findings) -> Ve
         let name = &argument.name;
         match set(tree, &path, argument) {
             Outcome::Set => {}
-            Outcome::Replaced => notes.push(format!("{name} overrides {} of the file", findings.name(argument.flag.key))),
+            Outcome::Replaced => {
+                notes.push(format!("{name} overrides {} of the file", findings.name(argument.flag.key)))
+            }
             Outcome::SeveralClusters => findings.add(
                 &argument.place(),
                 format!("{name} sets something for one cluster, and the file has several"),

@@ -25,7 +25,9 @@ impl File {
         let fault = |problem: &str, mend: &str| Faults::one(format!("{} {problem}", path.display()), mend);
         let mut bytes = Vec::new();
         std::fs::File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes)).map_err(
-            |error| fault(&format!("cannot be read: {error}"), "`--config` or KAFGATE_CONFIG must name a readable file"),
+            |error| {
+                fault(&format!("cannot be read: {error}"), "`--config` or KAFGATE_CONFIG must name a readable file")
+            },
         )?;
         if bytes.len() > LARGEST {
             return Err(fault("is larger than the limit of 1 MiB", "check that `--config` names kafgate's TOML file"));
@@ -80,9 +82,9 @@ impl File {
         let text = |text: String| (Place::File { key: key_span.clone(), value: shown }, Value::Text(text));
         let (place, value) = match value.get_ref() {
             DeValue::String(string) => text(string.to_string()),
-            DeValue::Integer(number) => text(
-                i128::from_str_radix(number.as_str(), number.radix()).map_or(source.to_owned(), |n| n.to_string()),
-            ),
+            DeValue::Integer(number) => {
+                text(i128::from_str_radix(number.as_str(), number.radix()).map_or(source.to_owned(), |n| n.to_string()))
+            }
             DeValue::Float(_) | DeValue::Boolean(_) | DeValue::Datetime(_) => text(source.to_owned()),
             DeValue::Array(items) => {
                 let items = items.iter().filter(|item| !broken.contains(&self.line_number(item.span().start)));

@@ -119,7 +119,11 @@ impl Flag {
     /// clap only gathers text. Values are judged with those of the file, so all faults come in one report.
     pub fn arg(&self) -> Arg {
         let arg = Arg::new(self.long).long(self.long).help(self.help);
-        let arg = if self.long == "bootstrap" { arg.short('b').aliases(["bootstrap-server", "bootstrap-servers"]) } else { arg };
+        let arg = if self.long == "bootstrap" {
+            arg.short('b').aliases(["bootstrap-server", "bootstrap-servers"])
+        } else {
+            arg
+        };
         match self.takes {
             One("FILE") => arg.value_name("FILE").value_hint(ValueHint::FilePath),
             One(name) => arg.value_name(name).value_hint(ValueHint::Other),

@@ -8,24 +8,49 @@ pub struct Section {
     pub keys: &'static [&'static str],
 }
 
-pub const TOP: Section = Section { path: "", keys: &["threads", "splice", "admin", "log", "limits", "drain", "cluster"] };
+pub const TOP: Section =
+    Section { path: "", keys: &["threads", "splice", "admin", "log", "limits", "drain", "cluster"] };
 pub const ADMIN: Section = Section { path: "admin", keys: &["listen", "token_file", "token_env"] };
 pub const LOG: Section = Section { path: "log", keys: &["format", "level"] };
 pub const LIMITS: Section = Section {
     path: "limits",
     keys: &[
-        "sessions", "sessions_per_client", "request_size", "requests_in_flight", "held_response_size",
-        "first_request_timeout", "handshake_timeout",
+        "sessions",
+        "sessions_per_client",
+        "request_size",
+        "requests_in_flight",
+        "held_response_size",
+        "first_request_timeout",
+        "handshake_timeout",
     ],
 };
 pub const DRAIN: Section = Section { path: "drain", keys: &["delay", "spread", "deadline"] };
 pub const CLUSTER: Section = Section {
     path: "cluster",
     keys: &[
-        "name", "bootstrap", "cluster_id", "listen", "advertise", "advertise_bootstrap", "broker_ports",
-        "advertise_ports", "dial", "mode", "vip_landing", "idle_timeout", "dead_peer_timeout", "close_timeout",
-        "discovery_interval", "port_reuse_after", "allow", "proxy_protocol_from", "deny_apis", "plaintext_clients",
-        "tls", "upstream", "broker",
+        "name",
+        "bootstrap",
+        "cluster_id",
+        "listen",
+        "advertise",
+        "advertise_bootstrap",
+        "broker_ports",
+        "advertise_ports",
+        "dial",
+        "mode",
+        "vip_landing",
+        "idle_timeout",
+        "dead_peer_timeout",
+        "close_timeout",
+        "discovery_interval",
+        "port_reuse_after",
+        "allow",
+        "proxy_protocol_from",
+        "deny_apis",
+        "plaintext_clients",
+        "tls",
+        "upstream",
+        "broker",
     ],
 };
 pub const PIN: Section = Section { path: "cluster.broker", keys: &["id", "listen", "advertise", "upstream"] };
@@ -37,13 +62,27 @@ pub const UPSTREAM: Section = Section {
     path: "cluster.upstream",
     keys: &["connect_timeout", "proxy", "proxy_username", "proxy_password_file", "proxy_password_env", "tls", "sasl"],
 };
-pub const UPSTREAM_TLS: Section =
-    Section { path: "cluster.upstream.tls", keys: &["ca", "cert", "key", "key_password_file", "key_password_env"] };
+pub const UPSTREAM_TLS: Section = Section {
+    path: "cluster.upstream.tls",
+    keys: &["ca", "ca_password_file", "ca_password_env", "cert", "key", "key_password_file", "key_password_env"],
+};
 pub const SASL: Section = Section {
     path: "cluster.upstream.sasl",
     keys: &[
-        "mechanism", "log_in_clients", "username", "password_file", "password_env", "token_file", "token_env",
-        "token_url", "client_id", "client_secret_file", "client_secret_env", "scope", "extensions", "region",
+        "mechanism",
+        "log_in_clients",
+        "username",
+        "password_file",
+        "password_env",
+        "token_file",
+        "token_env",
+        "token_url",
+        "client_id",
+        "client_secret_file",
+        "client_secret_env",
+        "scope",
+        "extensions",
+        "region",
     ],
 };
 
@@ -85,5 +124,7 @@ pub fn is_known(key: &str) -> bool {
 /// Whether a user might put a secret under `key`, in place of where the secret is.
 pub fn may_hold_secret(key: &str) -> bool {
     let key = fold(key);
-    ["file", "env", "key", "cert", "proxy", "url", "username", "extensions", "sasl"].iter().any(|end| key.ends_with(end))
+    ["file", "env", "key", "cert", "proxy", "url", "username", "extensions", "sasl"]
+        .iter()
+        .any(|end| key.ends_with(end))
 }

@@ -32,11 +32,17 @@ pub enum Value {
 #[derive(Clone)]
 pub enum Place {
     Nowhere,
-    File { key: Range<usize>, value: Option<Range<usize>> },
+    File {
+        key: Range<usize>,
+        value: Option<Range<usize>>,
+    },
     /// Bytes of the file that are not TOML.
     Syntax(Range<usize>),
     /// A flag or a variable.
-    Argument { name: String, value: Option<String> },
+    Argument {
+        name: String,
+        value: Option<String>,
+    },
 }
 
 impl Node {

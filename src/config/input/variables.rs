@@ -25,7 +25,8 @@ impl Variables {
 
     /// A typo is a fault: `KAFGATE_ALOW` would let everyone in. Any other name may be someone else's, and gets a note.
     pub fn judge_unknown(&self, tree: &Node, findings: &Findings) -> Vec<String> {
-        let known: Vec<String> = flags::all().map(|(_, flag)| flag.variable()).chain([format!("{PREFIX}CONFIG")]).collect();
+        let known: Vec<String> =
+            flags::all().map(|(_, flag)| flag.variable()).chain([format!("{PREFIX}CONFIG")]).collect();
         let stems = known.iter().map(|name| &name[PREFIX.len()..]);
         let mut notes = Vec::new();
         for (name, value) in &self.0 {

@@ -52,7 +52,11 @@ pub fn check_names(tables: &[Table]) {
         table.require("name", "with several clusters each needs a name, such as name = \"orders\"");
         let name = table.node("name").and_then(|node| super::table::text_of(node).ok());
         if name.is_some_and(|name| !seen.insert(name.trim().to_lowercase())) {
-            table.fault("name", "another cluster has this name", "give each cluster its own; logs, metrics and reloads go by it");
+            table.fault(
+                "name",
+                "another cluster has this name",
+                "give each cluster its own; logs, metrics and reloads go by it",
+            );
         }
     }
 }
@@ -103,15 +107,21 @@ fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) ->
     if let Some((_, place)) = contradiction.filter(|_| !upstream.is_spoilt("tls") && !table.is_spoilt("upstream")) {
         let turn_on = if table.findings.has_file() { "a [cluster.upstream.tls] table" } else { "`--upstream-tls`" };
         let (problem, mend) = match speaks_tls {
-            true => ("this seed says plaintext, but brokers are reached over TLS", "name the brokers' TLS listener, or remove the prefix".to_owned()),
+            true => (
+                "this seed says plaintext, but brokers are reached over TLS",
+                "name the brokers' TLS listener, or remove the prefix".to_owned(),
+            ),
             false => ("this seed says TLS, but TLS to brokers is off", format!("add {turn_on}")),
         };
         table.findings.add_rule(place, problem, mend);
     }
 
     let mut seen = BTreeSet::new();
-    let seeds: Vec<(RealAddr, &Place)> =
-        typed.into_iter().map(|((seed, _), place)| (seed, place)).filter(|(seed, _)| seen.insert(seed.clone())).collect();
+    let seeds: Vec<(RealAddr, &Place)> = typed
+        .into_iter()
+        .map(|((seed, _), place)| (seed, place))
+        .filter(|(seed, _)| seen.insert(seed.clone()))
+        .collect();
     cluster.bootstrap = seeds.iter().map(|(seed, _)| seed.clone()).collect();
     if seeds.is_empty() && is_passthrough {
         cluster.bootstrap = cluster.pins.iter().filter_map(|pin| pin.upstream.clone()).collect();

@@ -43,7 +43,9 @@ fn check_listen_prefix(table: &Table, cluster: &Cluster) {
 
 fn bootstrap_endpoint(table: &Table, brokers: &HostTemplate, outside_port: u16) -> AdvertisedAddr {
     let given = table.get("advertise_bootstrap", |text| match address::advertise(text)? {
-        Advertise { host, .. } if host.contains("{id}") => Err(bad("has {id}, but stands for no one broker", "write a plain host")),
+        Advertise { host, .. } if host.contains("{id}") => {
+            Err(bad("has {id}, but stands for no one broker", "write a plain host"))
+        }
         advertise => Ok(advertise),
     });
     if given.is_none() && brokers.has_id() && is_ip(&brokers.host_of(NodeId(1))) {
@@ -79,7 +81,11 @@ fn broker_ports(table: &Table, cluster: &Cluster) -> Option<BrokerPorts> {
         (_, None) => Some(ports),
         (BrokerPorts::Range { bound, .. }, Some(advertised)) => translated(table, bound, advertised),
         (_, Some(_)) => {
-            let mend = format!("remove it, or set {} to a range; the outside port of a single listener goes in {}, as HOST:PORT", table.name("broker_ports"), table.name("advertise"));
+            let mend = format!(
+                "remove it, or set {} to a range; the outside port of a single listener goes in {}, as HOST:PORT",
+                table.name("broker_ports"),
+                table.name("advertise")
+            );
             table.forbid(&["advertise_ports"], "without a range of broker ports", &mend);
             None
         }
@@ -100,20 +106,26 @@ fn translated(table: &Table, bound: PortRange, advertised: PortRange) -> Option<
     }
     let (outside, inside) = (table.name("advertise_ports"), table.name("broker_ports"));
     let problem = format!("{outside} has {} ports, and {inside} ({bound}) has {}", advertised.size(), bound.size());
-    let example = advertised.first.checked_add(bound.size() - 1).map(|last| format!(", such as \"{}-{last}\"", advertised.first));
+    let example =
+        advertised.first.checked_add(bound.size() - 1).map(|last| format!(", such as \"{}-{last}\"", advertised.first));
     table.fault("advertise_ports", problem, format!("make the two ranges one size{}", example.unwrap_or_default()));
     None
 }
 
 fn check_sni(table: &Table, cluster: &Cluster, outside_port: u16) {
-    let hosts = [("advertise", cluster.advertise.host_of(NodeId(1))), ("advertise_bootstrap", cluster.bootstrap_endpoint.host.clone())];
+    let hosts = [
+        ("advertise", cluster.advertise.host_of(NodeId(1))),
+        ("advertise_bootstrap", cluster.bootstrap_endpoint.host.clone()),
+    ];
     for (key, _) in hosts.iter().filter(|(_, host)| is_ip(host)) {
         let mend = format!("write a DNS name, or set {} to a range", table.name("broker_ports"));
         table.fault(key, format!("{} is an IP address, for which clients send no SNI", table.name(key)), mend);
     }
-    let has_own_port = table.node("advertise").and_then(|node| address::advertise(text_of(node).ok()?.trim()).ok()?.port).is_some();
+    let has_own_port =
+        table.node("advertise").and_then(|node| address::advertise(text_of(node).ok()?.trim()).ok()?.port).is_some();
     if has_own_port && cluster.bootstrap_endpoint.port != outside_port {
-        let problem = format!("{} and {} name different ports", table.name("advertise"), table.name("advertise_bootstrap"));
+        let problem =
+            format!("{} and {} name different ports", table.name("advertise"), table.name("advertise_bootstrap"));
         table.fault("advertise_bootstrap", problem, "under SNI one port serves both; write it once");
     }
 }

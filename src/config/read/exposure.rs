@@ -51,5 +51,6 @@ pub fn check(table: &Table, upstream: &Table, cluster: &Cluster) {
 fn is_guarded(cluster: &Cluster) -> bool {
     let networks = ipnet::IpNet::aggregate(&cluster.allow);
     let has_allow_list = !networks.is_empty() && networks.iter().all(|network| network.prefix_len() > 0);
-    has_allow_list || matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)))
+    has_allow_list
+        || matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)))
 }

@@ -23,6 +23,8 @@ enum Signal {
     Dialled(String, u16),
     /// On a port that routes by SNI, only the name arrives.
     Sni(String, SocketAddr),
+    /// On any other port, only the port does.
+    Port(SocketAddr),
 }
 
 const MEND: &str = "give each its own name or port; a client cannot tell two things at one endpoint apart";
@@ -35,12 +37,19 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>]) {
         let rival = earlier.iter().find(|other| !other.is_bound_with(one)).map(|other| other.owner());
         let rival = rival.or_else(|| drafts.iter().find_map(|draft| unpinned_rival(&draft.cluster, one)));
         if let Some(rival) = rival {
-            one.table.fault(one.key, format!("{} is advertised for both {} and {rival}", one.endpoint, one.owner()), MEND);
+            one.table.fault(
+                one.key,
+                format!("{} at {} would share its endpoint with {rival}", one.owner(), one.endpoint),
+                MEND,
+            );
         }
     }
     for (index, Draft { cluster, table, .. }) in drafts.iter().enumerate() {
         if let Some(other) = drafts[..index].iter().find(|other| share_endpoints(&other.cluster, cluster)) {
-            let problem = format!("clusters {} and {} advertise the same endpoints for their brokers", other.cluster.name, cluster.name);
+            let problem = format!(
+                "clusters {} and {} advertise the same endpoints for their brokers",
+                other.cluster.name, cluster.name
+            );
             table.fault("advertise", problem, MEND);
         }
     }
@@ -90,9 +99,13 @@ fn share_endpoints(first: &Cluster, second: &Cluster) -> bool {
             (BrokerPorts::Sni, BrokerPorts::Sni) => {
                 // Equal bootstrap endpoints have been reported, and have the same cause.
                 first.bootstrap_endpoint.host != second.bootstrap_endpoint.host
-                    && (first.listen == second.listen || first.bootstrap_endpoint.port == second.bootstrap_endpoint.port)
+                    && (first.listen == second.listen
+                        || first.bootstrap_endpoint.port == second.bootstrap_endpoint.port)
             }
-            (BrokerPorts::Range { advertised: a, bound: bound_a }, BrokerPorts::Range { advertised: b, bound: bound_b }) => {
+            (
+                BrokerPorts::Range { advertised: a, bound: bound_a },
+                BrokerPorts::Range { advertised: b, bound: bound_b },
+            ) => {
                 let is_overlap_reported = first.listen.ip() == second.listen.ip() && (a, b) == (bound_a, bound_b);
                 a.first <= b.last && b.first <= a.last && !is_overlap_reported
             }
@@ -112,7 +125,9 @@ impl Named<'_> {
     fn bound(&self) -> SocketAddr {
         match (self.pin, self.cluster.broker_ports) {
             (Some(Pin { listen: Some(listen), .. }), _) => listen.0,
-            (Some(pin), BrokerPorts::Range { bound, .. }) => SocketAddr::new(self.cluster.listen.ip(), bound.port_of(pin.id)),
+            (Some(pin), BrokerPorts::Range { bound, .. }) => {
+                SocketAddr::new(self.cluster.listen.ip(), bound.port_of(pin.id))
+            }
             _ => self.cluster.listen.0,
         }
     }
@@ -123,7 +138,11 @@ impl Named<'_> {
 
     /// Two listeners on one socket are reported as that, and once is enough.
     fn is_bound_with(&self, other: &Self) -> bool {
-        self.bound() == other.bound() && (self.has_own_listener() || other.has_own_listener())
+        let is_in_own_range = |one: &Self| one.pin.is_some() && !one.has_own_listener() && one.sni_port().is_none();
+        self.bound() == other.bound()
+            && (self.has_own_listener() || other.has_own_listener())
+            && !is_in_own_range(self)
+            && !is_in_own_range(other)
     }
 
     fn sni_port(&self) -> Option<SocketAddr> {
@@ -132,7 +151,7 @@ impl Named<'_> {
 
     fn signals(&self) -> impl Iterator<Item = Signal> {
         let host = self.endpoint.host.trim_end_matches('.').to_owned();
-        let by_name = self.sni_port().map(|port| Signal::Sni(host.clone(), port));
-        std::iter::once(Signal::Dialled(host, self.endpoint.port)).chain(by_name)
+        let arriving = self.sni_port().map_or(Signal::Port(self.bound()), |port| Signal::Sni(host.clone(), port));
+        [Signal::Dialled(host, self.endpoint.port), arriving].into_iter()
     }
 }

@@ -15,8 +15,17 @@ struct Claim<'a> {
     owner: String,
     table: &'a Table<'a>,
     key: &'static str,
-    /// Set for a port that routes by SNI, which other such clusters may share.
-    by_sni: Option<&'a Cluster>,
+    kind: Kind<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Kind<'a> {
+    Exclusive,
+    /// Other clusters that route by SNI may share it.
+    SniPort(&'a Cluster),
+    /// The cluster's own pins may take ports out of it.
+    Range(&'a Cluster),
+    Pin(&'a Cluster),
 }
 
 pub fn check<'a>(drafts: &[&'a Draft<'a>], admin: Option<(&Admin, &'a Table<'a>)>) {
@@ -24,7 +33,9 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>], admin: Option<(&Admin, &'a Table<'a>)
     claims.extend(admin.map(|(admin, table)| Claim::of_listener(admin.listen, "the admin listener".to_owned(), table)));
     claims.retain(|claim| claim.ports.first != 0);
     for (index, claim) in claims.iter().enumerate() {
-        if let Some(earlier) = claims[..index].iter().find(|earlier| earlier.overlaps(claim)) {
+        if let Some(earlier) =
+            claims[..index].iter().find(|earlier| earlier.overlaps(claim) && !earlier.yields_to(claim))
+        {
             report(earlier, claim);
         }
     }
@@ -42,30 +53,39 @@ fn claims_of<'a>(draft: &'a Draft<'a>) -> Vec<Claim<'a>> {
     let Draft { cluster, table, .. } = draft;
     let of_cluster = if table.has("name") { format!(" of cluster {}", cluster.name) } else { String::new() };
     let mut claims = vec![Claim {
-        by_sni: (cluster.broker_ports == BrokerPorts::Sni).then_some(cluster),
+        kind: if cluster.broker_ports == BrokerPorts::Sni { Kind::SniPort(cluster) } else { Kind::Exclusive },
         ..Claim::of_listener(cluster.listen.0, format!("the bootstrap port{of_cluster}"), table)
     }];
     if let BrokerPorts::Range { bound, .. } = cluster.broker_ports {
         let listener = Claim::of_listener(cluster.listen.0, format!("the range of broker ports{of_cluster}"), table);
-        claims.push(Claim { ports: bound, key: "broker_ports", ..listener });
+        claims.push(Claim { ports: bound, key: "broker_ports", kind: Kind::Range(cluster), ..listener });
     }
     claims.extend(cluster.pins.iter().zip(&draft.pin_tables).filter_map(|(pin, table)| {
-        Some(Claim::of_listener(pin.listen.as_ref()?.0, format!("the pin of broker {}{of_cluster}", pin.id), table))
+        let owner = format!("the pin of broker {}{of_cluster}", pin.id);
+        Some(Claim { kind: Kind::Pin(cluster), ..Claim::of_listener(pin.listen.as_ref()?.0, owner, table) })
     }));
     claims
 }
 
 fn report(earlier: &Claim, later: &Claim) {
     let is_same_socket = earlier.ip == later.ip;
-    if let (Some(first), Some(second), true) = (earlier.by_sni, later.by_sni, is_same_socket) {
+    if let (Kind::SniPort(first), Kind::SniPort(second), true) = (earlier.kind, later.kind, is_same_socket) {
         if first.proxy_protocol_from != second.proxy_protocol_from {
-            let problem = format!("clusters {} and {} share a port, but differ in `proxy_protocol_from`", first.name, second.name);
-            later.table.fault("proxy_protocol_from", problem, "give both the same list: a PROXY header comes before the name that picks the cluster");
+            let problem = format!(
+                "clusters {} and {} share a port, but differ in `proxy_protocol_from`",
+                first.name, second.name
+            );
+            later.table.fault(
+                "proxy_protocol_from",
+                problem,
+                "give both the same list: a PROXY header comes before the name that picks the cluster",
+            );
         }
         return;
     }
     // Point at something that the user wrote, if there is a choice.
-    let (blamed, other) = if !later.table.has(later.key) && earlier.table.has(earlier.key) { (earlier, later) } else { (later, earlier) };
+    let (blamed, other) =
+        if !later.table.has(later.key) && earlier.table.has(earlier.key) { (earlier, later) } else { (later, earlier) };
     let mut mend = format!("give {} other ports, or another IP address", blamed.table.name(blamed.key));
     if !is_same_socket {
         mend += "; a wildcard takes its ports on every address";
@@ -85,7 +105,10 @@ fn check_loop(target: &HostPort, place: &Place, claims: &[Claim]) {
         claim.table.findings.add_rule(
             place,
             format!("{target} is not a broker but kafgate itself: {}", claim.describe()),
-            format!("name a broker; if one is at that address, move {} to another port{example}", claim.table.name(claim.key)),
+            format!(
+                "name a broker; if one is at that address, move {} to another port{example}",
+                claim.table.name(claim.key)
+            ),
         );
     }
 }
@@ -98,13 +121,18 @@ fn covers(wide: IpAddr, ip: IpAddr) -> bool {
 impl<'a> Claim<'a> {
     fn of_listener(addr: SocketAddr, owner: String, table: &'a Table<'a>) -> Self {
         let ports = PortRange { first: addr.port(), last: addr.port() };
-        Self { ip: addr.ip(), ports, owner, table, key: "listen", by_sni: None }
+        Self { ip: addr.ip(), ports, owner, table, key: "listen", kind: Kind::Exclusive }
     }
 
     fn overlaps(&self, other: &Self) -> bool {
         self.ports.first <= other.ports.last
             && other.ports.first <= self.ports.last
             && (covers(self.ip, other.ip) || covers(other.ip, self.ip))
+    }
+
+    fn yields_to(&self, other: &Self) -> bool {
+        self.ip == other.ip
+            && matches!((self.kind, other.kind), (Kind::Range(own), Kind::Pin(of)) if std::ptr::eq(own, of))
     }
 
     fn describe(&self) -> String {

@@ -16,10 +16,16 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
     for pin_table in table.tables("broker", &keys::PIN) {
         let Some(pin) = read_one(&pin_table, cluster) else { continue };
         if !ids.insert(pin.id) {
-            pin_table.fault("id", format!("broker {} is pinned twice", pin.id), "merge the two pins, or correct the id");
+            pin_table.fault(
+                "id",
+                format!("broker {} is pinned twice", pin.id),
+                "merge the two pins, or correct the id",
+            );
             continue;
         }
-        if pin.upstream.clone().is_some_and(|upstream| !upstreams.insert(upstream)) && cluster.tls != ClientTls::Passthrough {
+        if pin.upstream.clone().is_some_and(|upstream| !upstreams.insert(upstream))
+            && cluster.tls != ClientTls::Passthrough
+        {
             let mend = "give each broker its own address; at a shared one, requests reach the wrong broker";
             pin_table.fault("upstream", "another pin has this `upstream`", mend);
         }
@@ -29,8 +35,10 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
         cluster.pins.push(pin);
         tables.push(pin_table);
     }
-    if is_placed && cluster.broker_ports == BrokerPorts::None && cluster.mode == Mode::PerBroker && !table.has("broker") {
-        let mend = "set a range such as \"30000-30099\", or give each broker a [[cluster.broker]] with `id` and `listen`";
+    if is_placed && cluster.broker_ports == BrokerPorts::None && cluster.mode == Mode::PerBroker && !table.has("broker")
+    {
+        let mend =
+            "set a range such as \"30000-30099\", or give each broker a [[cluster.broker]] with `id` and `listen`";
         table.fault("broker_ports", "with no broker ports and no pins, no broker has an endpoint", mend);
     }
     tables
@@ -60,7 +68,8 @@ fn read_one(table: &Table, cluster: &Cluster) -> Option<Pin> {
         BrokerPorts::Range { advertised, .. } => advertised.port_of(id),
         BrokerPorts::Sni | BrokerPorts::None => cluster.bootstrap_endpoint.port,
     };
-    let port = advertise.and_then(|advertise| advertise.port).or(bound.map(|addr| addr.port())).unwrap_or(unpinned_port);
+    let port =
+        advertise.and_then(|advertise| advertise.port).or(bound.map(|addr| addr.port())).unwrap_or(unpinned_port);
     let advertise = host.filter(|_| !table.is_spoilt("listen")).map(|host| AdvertisedAddr(HostPort::new(&host, port)));
     Some(Pin { id, listen: bound.map(ListenAddr), advertise, upstream })
 }
@@ -79,7 +88,9 @@ fn check_reach(table: &Table, pin: &Pin, cluster: &Cluster) {
         return;
     }
     match cluster.broker_ports {
-        BrokerPorts::None => table.require("listen", "with broker_ports = \"none\", a broker is reached only at its pin's IP:PORT"),
+        BrokerPorts::None => {
+            table.require("listen", "with broker_ports = \"none\", a broker is reached only at its pin's IP:PORT")
+        }
         BrokerPorts::Sni if pin.advertise.as_ref().is_some_and(|endpoint| is_ip(&endpoint.host)) => table.fault(
             "advertise",
             "`advertise` is an IP address, for which clients send no SNI",

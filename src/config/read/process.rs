@@ -14,7 +14,8 @@ const LARGEST_COUNT: usize = 100_000_000;
 
 pub fn admin(table: &Table) -> Option<Admin> {
     let token = table.secret(["token_file", "token_env"]);
-    let listen = table.get("listen", |text| if values::is_off(text) { Ok(None) } else { address::listen(text).map(Some) });
+    let listen =
+        table.get("listen", |text| if values::is_off(text) { Ok(None) } else { address::listen(text).map(Some) });
     let listen = if table.has("listen") { listen??.or(ADMIN_LISTEN) } else { ADMIN_LISTEN };
     Some(Admin { listen, token })
 }
@@ -43,7 +44,9 @@ pub fn limits(table: &Table) -> Limits {
         request_size: table.get("request_size", values::size).unwrap_or(default.request_size),
         requests_in_flight: number("requests_in_flight").unwrap_or(default.requests_in_flight),
         held_response_size: table.get("held_response_size", values::size).unwrap_or(default.held_response_size),
-        first_request_timeout: table.get("first_request_timeout", values::timeout).unwrap_or(default.first_request_timeout),
+        first_request_timeout: table
+            .get("first_request_timeout", values::timeout)
+            .unwrap_or(default.first_request_timeout),
         handshake_timeout: table.get("handshake_timeout", values::timeout).unwrap_or(default.handshake_timeout),
     }
 }
@@ -55,7 +58,11 @@ pub fn drain(table: &Table) -> Drain {
     let spread = time("spread").unwrap_or(default.spread.min(deadline / 2));
     if spread > deadline && !table.is_spoilt("deadline") {
         let problem = format!("`spread` is longer than the deadline of {}", humantime::format_duration(deadline));
-        table.fault("spread", problem, "shorten it or raise `deadline`, or the last sessions would be cut before their turn");
+        table.fault(
+            "spread",
+            problem,
+            "shorten it or raise `deadline`, or the last sessions would be cut before their turn",
+        );
     }
     Drain { delay: time("delay").unwrap_or(default.delay), spread, deadline }
 }

@@ -48,33 +48,49 @@ pub fn read(table: &Table) -> Login {
 
 fn mechanism(text: &str) -> Parsed<Mechanism> {
     if matches!(fold(text).as_str(), "gssapi" | "kerberos") {
-        return Err(bad("is Kerberos, with which kafgate cannot log in itself", "remove kafgate's login; clients' own GSSAPI logins pass through without it"));
+        return Err(bad(
+            "is Kerberos, with which kafgate cannot log in itself",
+            "remove kafgate's login; clients' own GSSAPI logins pass through without it",
+        ));
     }
     match choice(&MECHANISMS)(text)? {
-        Mechanism::AwsMskIam if !cfg!(feature = "aws-msk-iam") => Err(bad(
-            "is AWS_MSK_IAM, which this build of kafgate lacks",
-            "build kafgate with `--features aws-msk-iam`",
-        )),
+        Mechanism::AwsMskIam if !cfg!(feature = "aws-msk-iam") => {
+            Err(bad("is AWS_MSK_IAM, which this build of kafgate lacks", "build kafgate with `--features aws-msk-iam`"))
+        }
         mechanism => Ok(mechanism),
     }
 }
 
 fn oauth(table: &Table) -> Option<Credentials> {
-    let extensions = table.node("extensions").and_then(|node| table.accept("extensions", node, extensions(node))).unwrap_or_default();
+    let extensions = table
+        .node("extensions")
+        .and_then(|node| table.accept("extensions", node, extensions(node)))
+        .unwrap_or_default();
     if TOKEN.iter().any(|key| table.has(key)) {
         keep_to(table, &[TOKEN[0], TOKEN[1], "extensions"], "when the token comes from a file or a variable");
         return Some(Credentials::Token { token: table.secret(TOKEN)?, extensions });
     }
-    keep_to(table, &["token_url", "client_id", CLIENT_SECRET[0], CLIENT_SECRET[1], "scope", "extensions"], "with OAUTHBEARER");
+    keep_to(
+        table,
+        &["token_url", "client_id", CLIENT_SECRET[0], CLIENT_SECRET[1], "scope", "extensions"],
+        "with OAUTHBEARER",
+    );
     if !table.has("token_url") {
-        let mend = format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name("token_file"));
+        let mend =
+            format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name("token_file"));
         table.fault("mechanism", "OAUTHBEARER has no source of tokens", mend);
         return None;
     }
     table.require("client_id", "name the OAuth client that asks for tokens");
     let (token_url, client_id) = (table.get("token_url", dial::token_url), table.get("client_id", values::text));
     let (client_secret, scope) = (table.required_secret(CLIENT_SECRET), table.get("scope", values::text));
-    Some(Credentials::OauthClient { token_url: token_url?, client_id: client_id?, client_secret: client_secret?, scope, extensions })
+    Some(Credentials::OauthClient {
+        token_url: token_url?,
+        client_id: client_id?,
+        client_secret: client_secret?,
+        scope,
+        extensions,
+    })
 }
 
 /// RFC 7628 allows letters in a name and printable ASCII in a value, and keeps `auth` for the token.

@@ -153,7 +153,10 @@ impl<'a> Table<'a> {
     fn open_child(&self, key: &'static str, node: &'a Node, section: &'static Section) -> Option<Self> {
         let opened = match node.value {
             Value::Table(_) => Ok(Self::open(node, section, self.findings)),
-            _ => Err(bad("must be a table", format!("write {}, and below it {}", section.header(), unknown::key_list(section)))),
+            _ => Err(bad(
+                "must be a table",
+                format!("write {}, and below it {}", section.header(), unknown::key_list(section)),
+            )),
         };
         self.accept(key, node, opened)
     }

@@ -6,6 +6,7 @@ use crate::config::values::{self, choice};
 use crate::config::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls};
 
 const KEY_PASSWORD: [&str; 2] = ["key_password_file", "key_password_env"];
+const CA_PASSWORD: [&str; 2] = ["ca_password_file", "ca_password_env"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Demand {
@@ -53,7 +54,15 @@ pub fn towards_brokers(upstream: &Table) -> Option<UpstreamTls> {
     if table.has("key") || KEY_PASSWORD.iter().any(|key| table.has(key)) {
         table.require("cert", "name the certificate that goes with the key");
     }
-    Some(UpstreamTls { ca: table.path("ca"), identity: table.has("cert").then(|| identity(&table)) })
+    if !table.has("ca") {
+        table.forbid(&CA_PASSWORD, "with the system's roots", "set `ca`, or remove this");
+    }
+    Some(UpstreamTls {
+        ca: table.path("ca"),
+        ca_password: table.secret(CA_PASSWORD),
+        identity: table.has("cert").then(|| identity(&table)),
+        ..UpstreamTls::default()
+    })
 }
 
 fn identity(table: &Table) -> Identity {

@@ -18,7 +18,8 @@ pub fn report(entry: &Node, section: &Section, findings: &Findings) -> Option<&'
         );
         return Some(file);
     }
-    let homes: Vec<String> = SECTIONS.iter().filter(|home| home.key(&typed).is_some()).map(|home| home.header()).collect();
+    let homes: Vec<String> =
+        SECTIONS.iter().filter(|home| home.key(&typed).is_some()).map(|home| home.header()).collect();
     if !homes.is_empty() {
         let mend = format!("move it to {}; a key belongs to the last header above it", homes.join(" or "));
         add(format!("`{typed}` does not belong in {}", section.header()), mend);

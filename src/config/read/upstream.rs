@@ -21,8 +21,13 @@ fn dial_rules(cluster: &Table) -> Vec<DialRule> {
     let rules = cluster.placed_list("dial", dial::rule);
     for (index, (rule, place)) in rules.iter().enumerate() {
         if rules[..index].iter().any(|(earlier, _)| earlier != rule && shadows(earlier, rule)) {
-            let problem = format!("the rule for {} can never apply: an earlier one matches all that it does", rule.from_host);
-            cluster.findings.add_rule(place, problem, "the first rule that matches applies, so put the narrower one first");
+            let problem =
+                format!("the rule for {} can never apply: an earlier one matches all that it does", rule.from_host);
+            cluster.findings.add_rule(
+                place,
+                problem,
+                "the first rule that matches applies, so put the narrower one first",
+            );
         }
     }
     rules.into_iter().map(|(rule, _)| rule).collect()

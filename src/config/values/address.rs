@@ -19,16 +19,22 @@ pub struct Parts {
 impl Parts {
     pub fn of(text: &str) -> Parsed<Self> {
         if text.contains('@') {
-            return Err(bad("holds a user name or a password", "remove the part up to the @; credentials have settings of their own"));
+            return Err(bad(
+                "holds a user name or a password",
+                "remove the part up to the @; credentials have settings of their own",
+            ));
         }
         let text = text.to_ascii_lowercase();
-        let (scheme, rest) = text.split_once("://").map_or((None, text.as_str()), |(scheme, rest)| (Some(scheme.trim()), rest));
+        let (scheme, rest) =
+            text.split_once("://").map_or((None, text.as_str()), |(scheme, rest)| (Some(scheme.trim()), rest));
         let rest = rest.trim().trim_end_matches('/');
         let (host, port) = match rest.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((host, after)) if host.parse::<Ipv6Addr>().is_ok() => match after.trim().strip_prefix(':') {
                 Some(port) => (host, Some(port)),
                 None if after.is_empty() => (host, None),
-                None => return Err(bad("has text after its IPv6 address", "write [ADDRESS]:PORT, such as \"[::1]:9092\"")),
+                None => {
+                    return Err(bad("has text after its IPv6 address", "write [ADDRESS]:PORT, such as \"[::1]:9092\""));
+                }
             },
             _ if rest.matches(':').count() > 1 => {
                 return Err(bad(
@@ -50,8 +56,12 @@ impl Parts {
         let parts = Self::of(text)?;
         let is_listener_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+".contains(c));
         match parts.scheme.as_deref() {
-            Some("http" | "https") => Err(bad("is a web address", "write the HOST:PORT of a Kafka listener, with no http://")),
-            Some(name) if !is_listener_name(name) => Err(bad("has a prefix that is no listener's name", "write HOST:PORT")),
+            Some("http" | "https") => {
+                Err(bad("is a web address", "write the HOST:PORT of a Kafka listener, with no http://"))
+            }
+            Some(name) if !is_listener_name(name) => {
+                Err(bad("has a prefix that is no listener's name", "write HOST:PORT"))
+            }
             _ => Ok(parts),
         }
     }
@@ -86,9 +96,15 @@ pub fn check_host(host: &str) -> Parsed<()> {
     } else if host.is_empty() {
         Err(bad("has no host", "write HOST:PORT, such as \"kafka.example.com:9092\""))
     } else if name.chars().all(|c| c.is_ascii_digit() || c == '.') {
-        Err(bad("is neither a name nor an IP address", "write four numbers up to 255 with no leading zeros, such as \"10.0.0.5\", or a name"))
+        Err(bad(
+            "is neither a name nor an IP address",
+            "write four numbers up to 255 with no leading zeros, such as \"10.0.0.5\", or a name",
+        ))
     } else if name.len() > 253 || !name.split('.').all(is_label) {
-        Err(bad("has a host that is not a valid name", "a name has ASCII letters, digits and hyphens, in parts of up to 63 with dots between"))
+        Err(bad(
+            "has a host that is not a valid name",
+            "a name has ASCII letters, digits and hyphens, in parts of up to 63 with dots between",
+        ))
     } else {
         Ok(())
     }
@@ -102,7 +118,10 @@ fn is_wildcard(host: &str) -> bool {
 pub fn broker(text: &str) -> Parsed<RealAddr> {
     let parts = Parts::of_kafka(text)?;
     if is_wildcard(&parts.host) {
-        return Err(bad("is a wildcard, which cannot be dialled", "write a name or an IP address at which the broker is reached"));
+        return Err(bad(
+            "is a wildcard, which cannot be dialled",
+            "write a name or an IP address at which the broker is reached",
+        ));
     }
     check_host(&parts.host)?;
     Ok(RealAddr(HostPort::new(&parts.host, parts.port()?.unwrap_or(KAFKA_PORT))))
@@ -124,7 +143,8 @@ impl Listen {
 pub fn listen(text: &str) -> Parsed<Listen> {
     let any_port = |text: &str| if text == "0" { Ok(0) } else { port(text) };
     if text.chars().all(|c| c.is_ascii_digit()) {
-        let port = any_port(text).map_err(|_| bad("is not an address to listen on", "write IP:PORT, such as \"10.0.0.5:9092\""))?;
+        let port = any_port(text)
+            .map_err(|_| bad("is not an address to listen on", "write IP:PORT, such as \"10.0.0.5:9092\""))?;
         return Ok(Listen { ip: None, port: Some(port) });
     }
     let parts = Parts::of_kafka(text)?;
@@ -148,11 +168,17 @@ pub struct Advertise {
 pub fn advertise(text: &str) -> Parsed<Advertise> {
     let parts = Parts::of_kafka(text)?;
     if is_wildcard(&parts.host) {
-        return Err(bad("is a wildcard, which no client can dial", "write the name or IP address at which clients reach kafgate"));
+        return Err(bad(
+            "is a wildcard, which no client can dial",
+            "write the name or IP address at which clients reach kafgate",
+        ));
     }
     let sample = parts.host.replacen("{id}", "1", 1);
     if sample.contains(['{', '}', '$']) {
-        return Err(bad("has a placeholder that kafgate cannot fill", "the only one is {id}, at most once, as in \"kafka-{id}.example.com\""));
+        return Err(bad(
+            "has a placeholder that kafgate cannot fill",
+            "the only one is {id}, at most once, as in \"kafka-{id}.example.com\"",
+        ));
     }
     check_host(&sample)?;
     Ok(Advertise { port: parts.port()?, host: parts.host })

@@ -7,11 +7,17 @@ use crate::config::{DialRule, TunnelKind};
 
 pub fn rule(text: &str) -> Parsed<DialRule> {
     let (from, to) = text.split_once('=').ok_or_else(|| {
-        bad("has a rule with no =", "write what the broker advertises, =, and what to dial, such as \"kafka:9092=localhost:19092\"")
+        bad(
+            "has a rule with no =",
+            "write what the broker advertises, =, and what to dial, such as \"kafka:9092=localhost:19092\"",
+        )
     })?;
     let ((from_host, from_port), (to_host, to_port)) = (pattern(from)?, pattern(to)?);
     if to_host.contains('*') && !from_host.contains('*') {
-        return Err(bad("has a * after the = and none before it", "the second * repeats what the first matched, as in \"*.internal=*.example.com\""));
+        return Err(bad(
+            "has a * after the = and none before it",
+            "the second * repeats what the first matched, as in \"*.internal=*.example.com\"",
+        ));
     }
     Ok(DialRule { from_host, from_port, to_host, to_port })
 }
@@ -38,14 +44,24 @@ pub fn proxy(text: &str) -> Parsed<(TunnelKind, HostPort)> {
     let (kind, usual_port) = match parts.scheme.as_deref() {
         Some("socks5" | "socks5h") => (TunnelKind::Socks5, 1080),
         Some("http") => (TunnelKind::HttpConnect, 80),
-        _ => return Err(bad("is not a SOCKS5 or HTTP proxy's URL", "write \"socks5://HOST:PORT\" or \"http://HOST:PORT\"")),
+        _ => {
+            return Err(bad(
+                "is not a SOCKS5 or HTTP proxy's URL",
+                "write \"socks5://HOST:PORT\" or \"http://HOST:PORT\"",
+            ));
+        }
     };
     check_host(&parts.host)?;
     Ok((kind, HostPort::new(&parts.host, parts.port()?.unwrap_or(usual_port))))
 }
 
 pub fn token_url(text: &str) -> Parsed<String> {
-    let not_url = || bad("is not a web address", "write the token endpoint's URL, such as \"https://login.example.com/oauth2/token\"");
+    let not_url = || {
+        bad(
+            "is not a web address",
+            "write the token endpoint's URL, such as \"https://login.example.com/oauth2/token\"",
+        )
+    };
     let (scheme, rest) = text.split_once("://").ok_or_else(not_url)?;
     let scheme = scheme.to_ascii_lowercase();
     if !matches!(scheme.as_str(), "http" | "https") || rest.contains(|c: char| !c.is_ascii_graphic()) {

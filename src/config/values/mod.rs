@@ -96,7 +96,9 @@ pub fn duration(range: RangeInclusive<Duration>) -> impl Fn(&str) -> Parsed<Dura
             Ok(_) => bad("has no unit", mend),
             Err(_) => bad("is not a length of time", mend),
         })?;
-        let show = |time: &Duration| if *time == YEAR { "365d".to_owned() } else { humantime::format_duration(*time).to_string() };
+        let show = |time: &Duration| {
+            if *time == YEAR { "365d".to_owned() } else { humantime::format_duration(*time).to_string() }
+        };
         let limits = format!("write a time from {} to {}", show(range.start()), show(range.end()));
         if range.contains(&time) { Ok(time) } else { Err(bad("is out of range", limits)) }
     }
@@ -122,7 +124,10 @@ pub fn port_range(text: &str) -> Parsed<PortRange> {
 pub fn network(text: &str) -> Parsed<IpNet> {
     let text = text.replace(['[', ']', ' '], "");
     let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
-        bad("has an entry that is not a network", "write an IP address or a network, such as \"10.20.0.0/16\"; names are not resolved")
+        bad(
+            "has an entry that is not a network",
+            "write an IP address or a network, such as \"10.20.0.0/16\"; names are not resolved",
+        )
     })?;
     // Clients are compared by their IPv4 address, so a mapped network would match nobody.
     Ok(match (network.addr().to_canonical(), network.prefix_len().checked_sub(96)) {
@@ -140,7 +145,9 @@ pub fn api_key(text: &str) -> Parsed<i16> {
     known.iter().find(|(name, _)| fold(name) == fold(text)).map(|(_, key)| *key).ok_or_else(|| {
         let mend = match nearest(text, known.iter().map(|(name, _)| name.as_str())) {
             Some(name) => format!("did you mean \"{name}\"?"),
-            None => "write a name from Kafka's protocol guide, such as \"DeleteTopics\", or an API key's number".to_owned(),
+            None => {
+                "write a name from Kafka's protocol guide, such as \"DeleteTopics\", or an API key's number".to_owned()
+            }
         };
         bad("names no Kafka API", mend)
     })
@@ -159,5 +166,8 @@ pub fn variable_name(text: &str) -> Parsed<String> {
     if text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && text.starts_with(|c: char| !c.is_ascii_digit()) {
         return Ok(text.to_owned());
     }
-    Err(bad("is not the name of a variable", "write the name alone, such as \"KAFKA_PASSWORD\": no $, and not the secret itself"))
+    Err(bad(
+        "is not the name of a variable",
+        "write the name alone, such as \"KAFKA_PASSWORD\": no $, and not the secret itself",
+    ))
 }

@@ -1,0 +1,53 @@
+//! The examples that end each `--help`.
+
+pub const EXAMPLES: &str = "\
+Examples:
+  Serve a cluster to clients that can reach only 10.0.0.5:
+    kafgate run --bootstrap k1:9092,k2:9092 --listen 10.0.0.5:9092
+
+  Check a file, and see which ports to open:
+    kafgate check --config kafgate.toml --connect
+
+  Find out why clients fail on a cluster:
+    kafgate doctor --bootstrap kafka.example.com:9092
+
+`kafgate COMMAND --help` has the flags and more examples.";
+
+pub const RUN_EXAMPLES: &str = "\
+Examples:
+  Clients can reach only 10.0.0.5. Broker 1 gets port 30001, broker 2 gets 30002, and so on:
+    kafgate run --bootstrap k1:9092,k2:9092 --listen 10.0.0.5:9092
+
+  In a container or behind NAT, say what clients dial:
+    kafgate run --bootstrap k1:9092 --listen 0.0.0.0:9092 --advertise kafka.example.com
+
+  The broker advertises a name that works only inside Docker:
+    kafgate run --bootstrap localhost:19092 --dial kafka:9092=localhost:19092
+
+  The whole cluster on port 443, with a TLS name for each broker:
+    kafgate run --bootstrap k1:9092 --listen 0.0.0.0:443 --advertise 'kafka-{id}.example.com' \\
+      --tls-cert server.pem --tls-key server.key
+
+  Through a bastion, after `ssh -D 1080 bastion`:
+    kafgate run --bootstrap k1.internal:9092 --proxy socks5://127.0.0.1:1080
+
+  Several clusters, pins and limits need a file:
+    kafgate run --config kafgate.toml
+
+A flag overrides its variable, and both override the file.
+SIGTERM drains, SIGHUP reloads the file, and SIGUSR2 hands over to a new binary.";
+
+pub const CHECK_EXAMPLES: &str = "\
+Examples:
+  Check a file, its certificates and its secrets, and contact nothing:
+    kafgate check --config kafgate.toml
+
+  Also ask the cluster, and print the fewest firewall rules that will do:
+    kafgate check --bootstrap k1:9092 --listen 10.0.0.5:9092 --connect
+
+It takes the flags and variables of `run`. The exit status is 0 if all is well, and 1 if not.";
+
+pub const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  kafgate completions bash > ~/.local/share/bash-completion/completions/kafgate
+  kafgate completions fish > ~/.config/fish/completions/kafgate.fish";
