@@ -1,8 +1,10 @@
 //! The command line and the config, as a user meets them.
 
+use kafgate::config::Config;
+
 #[test]
-fn check_prints_the_line_for_clients() {
-    let mut check = std::process::Command::new(env!("CARGO_BIN_EXE_kafgate"));
-    let output = check.args(["check", "--bootstrap", "k1.test", "--listen", "10.0.0.5"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("bootstrap.servers=10.0.0.5:9092"));
+fn the_listen_address_is_advertised_by_default() {
+    let text = "[[cluster]]\nbootstrap = 'PLAINTEXT://K1.test, k2.test:9093'\nlisten = '10.0.0.5'";
+    let config = Config::from_toml(text).unwrap();
+    assert_eq!(config.clusters[0].bootstrap_endpoint.to_string(), "10.0.0.5:9092");
 }
