@@ -7,6 +7,7 @@ use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{
     ApiKey, ApiVersionsRequest, ApiVersionsResponse, MetadataResponse, ProduceRequest, ProduceResponse,
+    SaslHandshakeResponse,
 };
 
 use super::{Broker, Reply, Request, text};
@@ -15,6 +16,7 @@ use super::{Broker, Reply, Request, text};
 /// the request's body.
 pub const ECHO: i16 = 10001;
 
+const ILLEGAL_SASL_STATE: i16 = 34;
 const UNSUPPORTED_VERSION: i16 = 35;
 const REBOOTSTRAP_REQUIRED: i16 = 129;
 
@@ -75,6 +77,9 @@ pub fn answer(broker: &Broker, request: &Request) -> Reply {
     match ApiKey::try_from(request.key) {
         Ok(ApiKey::ApiVersions) => api_versions(broker, request),
         Ok(ApiKey::Metadata) => request.reply(&broker.map().metadata()),
+        Ok(ApiKey::SaslHandshake) => {
+            request.reply(&SaslHandshakeResponse::default().with_error_code(ILLEGAL_SASL_STATE))
+        }
         Ok(ApiKey::Produce) if request.body::<ProduceRequest>().acks == 0 => Reply::Nothing,
         Ok(ApiKey::Produce) => request.reply(&ProduceResponse::default()),
         _ => request.raw_reply(&[&broker.id.to_be_bytes(), &request.rest[..]].concat()),

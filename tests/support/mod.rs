@@ -15,6 +15,7 @@ mod link;
 mod process;
 mod sasl;
 mod setup;
+mod sockets;
 mod transport;
 
 use std::time::{Duration, Instant};
@@ -24,12 +25,13 @@ pub use answers::{ECHO, Map, Node};
 pub use broker::Broker;
 pub use client::{Client, Ending};
 pub use cluster::Cluster;
-pub use frame::{Request, produce, raw_request, request_frame, sized, text};
+pub use frame::{Request, decode_response, produce, raw_request, request_frame, sized, text};
 pub use link::{Connection, Link, Reply};
 pub use process::{Kafgate, Line};
 pub use rustix::process::Signal;
 pub use sasl::{Sasl, Step};
 pub use setup::Setup;
+pub use sockets::{await_back_pressure_from, sockets_of};
 
 /// An upper bound for a loaded machine. No passing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(40);
