@@ -42,6 +42,11 @@ impl Certificate {
     }
 }
 
+/// When a peer's certificate expires.
+pub fn expiry_of(der: &CertificateDer) -> Option<SystemTime> {
+    parse_x509_certificate(der).ok().map(|(_, parsed)| system_time(parsed.validity().not_after))
+}
+
 fn host_of(name: &GeneralName) -> Option<String> {
     match *name {
         GeneralName::DNSName(name) => Some(name.escape_debug().to_string()),

@@ -1,6 +1,6 @@
 //! TLS between kafgate and brokers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -10,26 +10,15 @@ use rustls::client::Resumption;
 use super::PROVIDER;
 use super::error::TlsFileError;
 use super::identity::{KeyPair, roots_in, system_roots};
+use super::lenient::Lenient;
 use super::watch::{Built, Recipe, Snapshot, Watched};
-use crate::config::{Identity, Secret, UpstreamTls};
+use crate::config::{Identity, Secret, UpstreamTls, Verify};
 
-pub struct ClientContext(Watched<Settings>);
-
-struct Settings {
-    tls: UpstreamTls,
-    ca_password: Option<Secret>,
-}
+pub struct ClientContext(Watched<UpstreamTls>);
 
 impl ClientContext {
-    /// A `ca` in PKCS#12 is opened with the key's password.
     pub fn load(settings: &UpstreamTls) -> Result<Self, TlsFileError> {
-        let password = settings.identity.as_ref().and_then(|identity| identity.password.clone());
-        Self::load_with_ca_password(settings, password)
-    }
-
-    /// For a Java client's PKCS#12 trust store, which has a password of its own.
-    pub fn load_with_ca_password(settings: &UpstreamTls, ca_password: Option<Secret>) -> Result<Self, TlsFileError> {
-        Watched::load(Settings { tls: settings.clone(), ca_password }).map(Self)
+        Watched::load(settings.clone()).map(Self)
     }
 
     /// For one handshake. Ask again for the next, as a reload replaces it.
@@ -48,31 +37,41 @@ impl ClientContext {
     }
 }
 
-impl Recipe for Settings {
+impl Recipe for UpstreamTls {
     type Config = ClientConfig;
 
     fn identity(&self) -> Option<&Identity> {
-        self.tls.identity.as_ref()
+        self.identity.as_ref()
     }
 
     fn ca(&self) -> Option<&Path> {
-        self.tls.ca.as_deref()
+        self.ca.as_deref()
     }
 
     fn ca_password(&self) -> Option<&Secret> {
-        self.ca_password.as_ref()
+        self.ca_password.as_ref().or_else(|| self.identity()?.password.as_ref())
+    }
+
+    fn inline(&self) -> &[(PathBuf, Secret)] {
+        &self.inline
     }
 
     fn build(&self, files: &Snapshot) -> Result<Built<ClientConfig>, TlsFileError> {
-        let roots = match self.ca() {
-            Some(ca) => roots_in(ca, files, &files.password(self.ca_password()))?,
-            None => system_roots()?,
+        let roots = || match self.ca() {
+            Some(ca) => roots_in(ca, files, &files.password(self.ca_password())),
+            None => system_roots(),
         };
-        let pair = self.identity().map(|identity| KeyPair::load(identity, files)).transpose()?;
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
-            .expect("the provider has suites for TLS 1.2 and 1.3")
-            .with_root_certificates(roots);
+            .expect("the provider has suites for TLS 1.2 and 1.3");
+        let builder = match self.verify {
+            Verify::Full => builder.with_root_certificates(roots()?),
+            Verify::ChainOnly => {
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient::ChainOnly(roots()?)))
+            }
+            Verify::Nothing => builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient::Nothing)),
+        };
+        let pair = self.identity().map(|identity| KeyPair::load(identity, files)).transpose()?;
         let mut config = match &pair {
             Some(pair) => builder.with_client_cert_resolver(pair.resolver()),
             None => builder.with_no_client_auth(),

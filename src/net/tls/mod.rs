@@ -10,6 +10,7 @@ mod error;
 mod explain;
 mod identity;
 mod key;
+mod lenient;
 mod server;
 mod watch;
 
@@ -17,6 +18,7 @@ use std::sync::{Arc, LazyLock};
 
 use rustls::crypto::{CryptoProvider, ring};
 
+pub use certificate::expiry_of;
 pub use client::ClientContext;
 pub use error::TlsFileError;
 pub use explain::{Leg, explain};

@@ -31,6 +31,10 @@ pub(super) trait Recipe {
     fn ca_password(&self) -> Option<&Secret> {
         self.identity()?.password.as_ref()
     }
+    /// Text that stands in for the file of that name.
+    fn inline(&self) -> &[(PathBuf, Secret)] {
+        &[]
+    }
     fn build(&self, files: &Snapshot) -> Result<Built<Self::Config>, TlsFileError>;
 }
 
@@ -103,7 +107,11 @@ impl Snapshot {
         let identity = recipe.identity();
         let paths = identity.into_iter().flat_map(|identity| [&*identity.cert, &*identity.key]).chain(recipe.ca());
         let secrets = identity.and_then(|identity| identity.password.as_ref()).into_iter().chain(recipe.ca_password());
-        let file = |path: &Path| read_bounded(path).map_err(|error| Fault::Unreadable(error.to_string()));
+        let file = |path: &Path| {
+            let inline = recipe.inline().iter().find(|(name, _)| name == path);
+            let read = inline.map_or_else(|| read_bounded(path), |(_, text)| text.read().map(String::into_bytes));
+            read.map_err(|error| Fault::Unreadable(error.to_string()))
+        };
         let password = |secret: &Secret| secret.read().map_err(|error| Fault::UnreadablePassword(error.to_string()));
         Self {
             files: paths.map(|path| (path.to_owned(), file(path))).collect(),
