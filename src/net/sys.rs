@@ -10,6 +10,8 @@ pub use platform::{make_pipe, peer_state, probe_at_least_every, send_room, set_l
 pub struct PeerState {
     /// A FIN or a reset has arrived, perhaps behind bytes that are still unread.
     pub hung_up: bool,
+    /// Some of what was written has not been acknowledged.
+    pub undelivered: bool,
     /// For how long packets have been sent again and again with no answer. A peer that is alive but not reading
     /// answers each window probe, so it never counts; TCP_USER_TIMEOUT would cut it.
     pub unanswered_for: Duration,
@@ -46,14 +48,17 @@ mod platform {
 
     /// About how many bytes a write would take now.
     pub fn send_room(socket: impl AsFd) -> Option<usize> {
-        let memory: [u32; 6] = option(socket, libc::SOL_SOCKET, SO_MEMINFO)?;
-        let (limit, queued) = (memory[3], memory[5]);
-        Some(limit.saturating_sub(queued) as usize)
+        send_memory(socket).map(|(limit, queued)| limit.saturating_sub(queued) as usize)
+    }
+
+    /// The size of the send buffer, and how much of it is taken.
+    fn send_memory(socket: impl AsFd) -> Option<(u32, u32)> {
+        option(socket, libc::SOL_SOCKET, SO_MEMINFO).map(|memory: [u32; 6]| (memory[3], memory[5]))
     }
 
     pub fn peer_state(socket: impl AsFd) -> PeerState {
         // The start of `struct tcp_info`, which has not changed since Linux 2.6.
-        let Some(info): Option<[u32; 15]> = option(socket, libc::IPPROTO_TCP, libc::TCP_INFO) else {
+        let Some(info): Option<[u32; 15]> = option(&socket, libc::IPPROTO_TCP, libc::TCP_INFO) else {
             return PeerState::default();
         };
         let [state, _, retransmits, probes] = info[0].to_ne_bytes();
@@ -61,6 +66,7 @@ mod platform {
         let unanswered = probes >= 2 || (retransmits >= 2 && since_data_sent < since_ack);
         PeerState {
             hung_up: state != TCP_ESTABLISHED && !TCP_FIN_WAIT.contains(&state),
+            undelivered: send_memory(&socket).is_some_and(|(_, queued)| queued > 0),
             unanswered_for: Duration::from_millis(if unanswered { since_ack.into() } else { 0 }),
         }
     }

@@ -1,1 +1,159 @@
-//! The per-session state machine.
+//! The per-session state machine. It has no sockets and no clock: it is shown bytes, and says what to do with them.
+
+mod fault;
+mod login;
+mod requests;
+mod responses;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+pub use fault::Fault;
+use fault::Stop;
+use login::Login;
+use responses::Awaiting;
+
+use crate::addr::{AdvertisedAddr, NodeId};
+use crate::config::Limits;
+use crate::routes::{ClusterMap, Extent, OtherCluster};
+use crate::wire::api::Api;
+
+/// What to do at the start of the bytes that were shown. The next call is shown what follows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Pass this many bytes on. They need not have arrived yet, which is how bodies stream.
+    Pass(usize),
+    /// Discard this many bytes, which likewise need not have arrived.
+    Drop(usize),
+    /// Send `with` in place of this many bytes.
+    Replace(usize, Vec<u8>),
+    /// Show the same bytes again once there are at least this many.
+    Need(usize),
+    /// Show the same request again after the next response.
+    Hold,
+    /// A borrowed session's login succeeded. The response that says so is this long, and must not be passed on.
+    LoggedIn(usize),
+}
+
+/// What the machine asks of the world, and tells it.
+pub trait Surroundings {
+    /// Brokers that a response names. Called before their endpoints are asked for.
+    fn learn(&mut self, map: &ClusterMap, extent: Extent) -> Result<(), OtherCluster>;
+    fn endpoint(&self, node: NodeId) -> AdvertisedAddr;
+    fn limits(&self) -> &Limits;
+    fn denies(&self, key: i16) -> bool;
+    fn now(&self) -> Instant;
+    fn note(&mut self, event: Event<'_>);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Request {
+        key: i16,
+    },
+    Response {
+        key: i16,
+        asked_at: Instant,
+    },
+    ProduceError {
+        code: i16,
+    },
+    ClientId(&'a [u8]),
+    /// Name and version.
+    Software([&'a [u8]; 2]),
+    InFlightLimitReached,
+}
+
+/// What a session is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Proxy,
+    /// kafgate has logged in for the client, which therefore must not try to.
+    ProxyLoggedIn,
+    /// Only a login passes, so that kafgate can ask for Metadata with the client's rights.
+    Borrowed,
+    /// End-to-end TLS: there are no frames to see.
+    Passthrough,
+}
+
+pub struct Relay {
+    purpose: Purpose,
+    /// Responses name neither API nor version, but come in order.
+    owed: VecDeque<Owed>,
+    login: Login,
+    awaiting: Awaiting,
+    /// What is left of a request whose front was replaced.
+    request_rest: usize,
+    /// The latest Produce with acks=0, which some servers answer all the same.
+    unacknowledged: Option<Api>,
+    seen_request: bool,
+    seen_response: bool,
+    closing: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Owed {
+    api: Api,
+    /// `None` for a bare SASL token, whose reply has no header.
+    correlation_id: Option<i32>,
+    asked_at: Instant,
+}
+
+impl Relay {
+    pub fn new(purpose: Purpose) -> Self {
+        Self {
+            purpose,
+            owed: VecDeque::new(),
+            login: Login::None,
+            awaiting: Awaiting::Frame,
+            request_rest: 0,
+            unacknowledged: None,
+            seen_request: false,
+            seen_response: false,
+            closing: false,
+        }
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    /// Borrows the session. Its first request may have been seen, and must not have been answered.
+    pub fn borrow(&mut self) -> Result<(), Fault> {
+        self.purpose = Purpose::Borrowed;
+        match self.unacknowledged.or_else(|| self.owed.iter().map(|owed| owed.api).find(|&api| !login::is_part(api))) {
+            Some(api) => Err(Fault::NotLogin(api)),
+            None => Ok(()),
+        }
+    }
+
+    /// From now on the client can be sent nothing. It will send again whatever expects a response, so that is
+    /// dropped; it will not send an acks=0 Produce again, so those still pass.
+    pub fn close(&mut self) {
+        self.closing = true;
+    }
+
+    /// Whether a request awaits its response, or a response has been shown only in part.
+    pub fn owes_response(&self) -> bool {
+        !self.owed.is_empty() || !matches!(self.awaiting, Awaiting::Frame)
+    }
+
+    /// Whether the next request bytes belong to a request that has been passed in part.
+    pub fn is_within_request(&self) -> bool {
+        self.request_rest > 0
+    }
+
+    pub fn requests_in_flight(&self) -> usize {
+        self.owed.len()
+    }
+
+    /// The API key of the oldest request in flight, and when it came.
+    pub fn oldest_request(&self) -> Option<(i16, Instant)> {
+        self.owed.front().map(|owed| (owed.api.key, owed.asked_at))
+    }
+}
+
+/// Frameless bytes pass this many at a time.
+const PASSTHROUGH_RUN: usize = usize::MAX / 2;

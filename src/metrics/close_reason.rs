@@ -1,0 +1,67 @@
+//! Why a session ended.
+
+/// Each session ends with exactly one. It names the side at fault, and feeds both the log and the metric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum CloseReason {
+    /// Connected and left without a byte, as health checks do.
+    Probe,
+    ClientClosed,
+    ClientReset,
+    ClientUnreachable,
+    ClientNotKafka,
+    ClientMalformed,
+    ClientTls,
+    ClientSasl,
+    ClientProxyHeader,
+    UnknownName,
+    UnsupportedVersion,
+    NotAllowed,
+    ApiDenied,
+
+    BrokerClosed,
+    BrokerReset,
+    BrokerUnreachable,
+    BrokerNotKafka,
+    BrokerMalformed,
+    BrokerTls,
+    DialFailed,
+    LoginFailed,
+    NoRoute,
+    WrongCluster,
+
+    TooManySessions,
+    TooManySessionsFromClient,
+    RequestTooLarge,
+    ResponseTooLarge,
+    HandshakeTimeout,
+    FirstRequestTimeout,
+
+    Idle,
+    Borrowed,
+    PortReassigned,
+    Reconfigured,
+    Drained,
+    DrainDeadline,
+}
+
+impl CloseReason {
+    pub fn label(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether somebody has something to mend.
+    pub fn is_fault(self) -> bool {
+        !matches!(
+            self,
+            Self::Probe
+                | Self::ClientClosed
+                | Self::ClientReset
+                | Self::BrokerClosed
+                | Self::Idle
+                | Self::Borrowed
+                | Self::Reconfigured
+                | Self::Drained
+        )
+    }
+}

@@ -1,0 +1,79 @@
+//! Why the machine cannot go on.
+
+use bytesize::ByteSize;
+
+use crate::metrics::CloseReason;
+use crate::routes::OtherCluster;
+use crate::wire::api::{self, Api};
+use crate::wire::{Foreign, WireError};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("the client speaks {0} where Kafka was expected; {mend}", mend = client_mend(*.0))]
+    ClientSpeaks(Foreign),
+    #[error("the request is malformed: {0}")]
+    MalformedRequest(WireError),
+    #[error("a request of {} is over limits.request_size ({})", ByteSize(*.size as u64), ByteSize(*.limit as u64))]
+    RequestTooLarge { size: usize, limit: usize },
+    #[error("the client sent {0}, which it was not offered and whose addresses kafgate could not rewrite")]
+    VersionNotOffered(Api),
+    #[error("the client sent {}, which is in deny_apis", api::name(*.0))]
+    Denied(i16),
+    #[error("the client sent SASL, but kafgate logs in for it; give it no SASL, or turn log_in_clients off")]
+    LoginNotWanted,
+    #[error("the client sent {0} before a login; the brokers need SASL")]
+    NotLogin(Api),
+    #[error("kafgate cannot tell where this SASL mechanism ends; {0}")]
+    LoginEndUnknown(&'static str),
+    #[error("the broker speaks {0} where Kafka was expected; {mend}", mend = broker_mend(*.0))]
+    BrokerSpeaks(Foreign),
+    #[error("the broker's response cannot be rewritten: {0}")]
+    MalformedResponse(WireError),
+    #[error("the broker sent a response, with correlation id {0}, that no request awaits")]
+    UnexpectedResponse(i32),
+    #[error("to rewrite a response, more than limits.held_response_size ({}) would be held", ByteSize(*.0 as u64))]
+    HeldResponseTooLarge(usize),
+    #[error(transparent)]
+    OtherCluster(#[from] OtherCluster),
+}
+
+/// Why a frame was not judged. Which side a `Wire` error is charged to depends on the direction.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Stop {
+    #[error(transparent)]
+    Wire(#[from] WireError),
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+impl Fault {
+    pub fn reason(&self) -> CloseReason {
+        match self {
+            Self::ClientSpeaks(_) => CloseReason::ClientNotKafka,
+            Self::MalformedRequest(_) => CloseReason::ClientMalformed,
+            Self::RequestTooLarge { .. } => CloseReason::RequestTooLarge,
+            Self::VersionNotOffered(_) => CloseReason::UnsupportedVersion,
+            Self::Denied(_) => CloseReason::ApiDenied,
+            Self::LoginNotWanted | Self::NotLogin(_) | Self::LoginEndUnknown(_) => CloseReason::ClientSasl,
+            Self::BrokerSpeaks(_) => CloseReason::BrokerNotKafka,
+            Self::MalformedResponse(_) | Self::UnexpectedResponse(_) => CloseReason::BrokerMalformed,
+            Self::HeldResponseTooLarge(_) => CloseReason::ResponseTooLarge,
+            Self::OtherCluster(_) => CloseReason::WrongCluster,
+        }
+    }
+}
+
+fn client_mend(spoken: Foreign) -> &'static str {
+    match spoken {
+        Foreign::Tls => "give kafgate a certificate in [cluster.tls], or the client a security.protocol without SSL",
+        Foreign::Http => "health checks belong on admin.listen, and a load balancer must work at the TCP level",
+        Foreign::Proxy => "list the load balancer in proxy_protocol_from, or stop it sending the header",
+    }
+}
+
+fn broker_mend(spoken: Foreign) -> &'static str {
+    match spoken {
+        Foreign::Tls => "turn on [cluster.upstream.tls]",
+        Foreign::Http | Foreign::Proxy => "check bootstrap, dial and the broker's advertised.listeners",
+    }
+}

@@ -1,0 +1,139 @@
+//! From client to broker: each request's front is read, and the rest streams.
+
+use super::{Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, Surroundings, login};
+use crate::wire::api::{self, Api};
+use crate::wire::request::{RequestHead, VERSION_OFFSET};
+use crate::wire::versions::VERSION_NO_BROKER_KNOWS;
+use crate::wire::{Foreign, WireError};
+
+/// A client id and a transactional id of 32 KiB each, and as much again for tags.
+const LONGEST_FRONT: usize = 128 << 10;
+
+impl Relay {
+    /// Judges the client's next bytes.
+    pub fn on_request(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Fault> {
+        if self.purpose == Purpose::Passthrough {
+            return Ok(Step::Pass(PASSTHROUGH_RUN));
+        }
+        if self.request_rest > 0 {
+            return Ok(Step::Pass(std::mem::take(&mut self.request_rest)));
+        }
+        match self.judge_frame(input, world) {
+            Ok(step) => Ok(step),
+            Err(Stop::Wire(WireError::Incomplete(size))) if size <= LONGEST_FRONT => Ok(Step::Need(size)),
+            Err(Stop::Wire(WireError::Incomplete(_))) => {
+                Err(Fault::MalformedRequest(WireError::Malformed("its header is too long")))
+            }
+            Err(Stop::Wire(malformed)) => Err(Fault::MalformedRequest(malformed)),
+            Err(Stop::Fault(fault)) => Err(fault),
+        }
+    }
+
+    fn judge_frame(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+        if !self.closing && self.must_hold(world) {
+            return Ok(Step::Hold);
+        }
+        let size = self.frame_size(input, world.limits().request_size)?;
+        if self.login.awaits_bare_token() {
+            return self.judge_bare_token(size, world);
+        }
+        let head = RequestHead::read(input, size)?;
+        self.admit(head.api, world)?;
+        let expects_response = head.expects_response()?;
+        if self.closing && expects_response {
+            return Ok(Step::Drop(size));
+        }
+        if !self.seen_request || head.api.key == api::API_VERSIONS {
+            introduce(&head, world)?;
+        }
+        match head.api.key {
+            api::SASL_HANDSHAKE => self.login.on_handshake(head.api.version, head.body()?.text()?),
+            api::SASL_AUTHENTICATE if self.purpose == Purpose::Borrowed => {
+                self.login.on_token(head.body()?.count()?)?;
+            }
+            _ => {}
+        }
+
+        self.seen_request = true;
+        world.note(Event::Request { key: head.api.key });
+        if expects_response {
+            self.owed.push_back(Owed {
+                api: head.api,
+                correlation_id: Some(head.correlation_id),
+                asked_at: world.now(),
+            });
+        } else {
+            self.unacknowledged = Some(head.api);
+        }
+        if head.api.is_understood() {
+            return Ok(Step::Pass(size));
+        }
+        let front = [&input[..VERSION_OFFSET], &VERSION_NO_BROKER_KNOWS.to_be_bytes()].concat();
+        self.request_rest = size - front.len();
+        Ok(Step::Replace(front.len(), front))
+    }
+
+    fn must_hold(&self, world: &mut impl Surroundings) -> bool {
+        if self.owed.len() >= world.limits().requests_in_flight {
+            world.note(Event::InFlightLimitReached);
+            return true;
+        }
+        self.login.awaits_reply() || (self.purpose == Purpose::Borrowed && self.owes_response())
+    }
+
+    /// With the four bytes of the length itself.
+    fn frame_size(&self, input: &[u8], limit: usize) -> Result<usize, Stop> {
+        let length = *input.first_chunk().ok_or(WireError::Incomplete(4))?;
+        if !self.seen_request
+            && let Some(spoken) = Foreign::recognise(length)
+        {
+            return Err(Fault::ClientSpeaks(spoken).into());
+        }
+        match usize::try_from(i32::from_be_bytes(length)) {
+            Ok(size) if size <= limit => Ok(4 + size),
+            Ok(size) => Err(Fault::RequestTooLarge { size, limit }.into()),
+            Err(_) => Err(WireError::Malformed("its length is negative").into()),
+        }
+    }
+
+    fn admit(&self, api: Api, world: &impl Surroundings) -> Result<(), Fault> {
+        if world.denies(api.key) {
+            return Err(Fault::Denied(api.key));
+        }
+        if !api.is_understood() && api.key != api::API_VERSIONS {
+            return Err(Fault::VersionNotOffered(api));
+        }
+        match self.purpose {
+            Purpose::Borrowed if !login::is_part(api) => Err(Fault::NotLogin(api)),
+            Purpose::ProxyLoggedIn if matches!(api.key, api::SASL_HANDSHAKE | api::SASL_AUTHENTICATE) => {
+                Err(Fault::LoginNotWanted)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_bare_token(&mut self, size: usize, world: &impl Surroundings) -> Result<Step, Stop> {
+        if self.closing {
+            return Ok(Step::Drop(size));
+        }
+        if self.login.on_token(size - 4)? {
+            let api = Api { key: api::SASL_AUTHENTICATE, version: 0 };
+            self.owed.push_back(Owed { api, correlation_id: None, asked_at: world.now() });
+        }
+        Ok(Step::Pass(size))
+    }
+}
+
+/// Notes who the client says that it is. That is only for display, so what cannot be read is no fault.
+fn introduce(head: &RequestHead<'_>, world: &mut impl Surroundings) -> Result<(), Stop> {
+    let client_id = head.client_id().map(|id| Some(Event::ClientId(id)));
+    let software = if head.api.is_understood() { head.software() } else { Ok(None) };
+    for said in [client_id, software.map(|software| software.map(Event::Software))] {
+        match said {
+            Ok(Some(event)) => world.note(event),
+            Err(WireError::Incomplete(size)) if size <= LONGEST_FRONT => return Err(WireError::Incomplete(size).into()),
+            _ => {}
+        }
+    }
+    Ok(())
+}

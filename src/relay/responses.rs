@@ -1,0 +1,227 @@
+//! From broker to client: responses are paired with their requests, and their addresses replaced.
+
+use super::{Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, Surroundings};
+use crate::routes::{ClusterMap, Extent};
+use crate::wire::addresses::Addresses;
+use crate::wire::api::{self, Api};
+use crate::wire::hints::Hints;
+use crate::wire::{Cursor, Foreign, Layout, Walked, Walker, WireError, versions};
+
+/// A response up to this size is held whole, so its leader hints can be rewritten and not just removed. It fits a
+/// leader change of 1,000 partitions, and is too small to be worth streaming.
+pub(super) const HELD_WHOLE: usize = 64 << 10;
+/// The length and the correlation id.
+const HEAD: usize = 8;
+
+/// What the broker's next bytes are.
+pub(super) enum Awaiting {
+    Frame,
+    /// The rest of a response whose front was replaced.
+    Rest(usize),
+    Body {
+        walker: Box<Walker>,
+        layout: Layout,
+        left: usize,
+    },
+    Hints {
+        layout: Layout,
+        size: usize,
+    },
+}
+
+impl Relay {
+    /// Judges the broker's next bytes.
+    pub fn on_response(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Fault> {
+        if self.purpose == Purpose::Passthrough {
+            return Ok(Step::Pass(PASSTHROUGH_RUN));
+        }
+        let limit = world.limits().held_response_size;
+        let judged = match self.awaiting {
+            Awaiting::Frame => self.judge_response(input, world),
+            _ => self.go_on(input, world),
+        };
+        match judged {
+            Ok(Step::Replace(held, _)) | Err(Stop::Wire(WireError::Incomplete(held))) if held > limit => {
+                Err(Fault::HeldResponseTooLarge(limit))
+            }
+            Ok(step) => Ok(step),
+            Err(Stop::Wire(WireError::Incomplete(size))) => Ok(Step::Need(size)),
+            Err(Stop::Wire(malformed)) => Err(Fault::MalformedResponse(malformed)),
+            Err(Stop::Fault(fault)) => Err(fault),
+        }
+    }
+
+    fn judge_response(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+        let length = *input.first_chunk().ok_or(WireError::Incomplete(4))?;
+        if !self.seen_response
+            && let Some(spoken) = Foreign::recognise(length)
+        {
+            return Err(Fault::BrokerSpeaks(spoken).into());
+        }
+        let size = 4 + usize::try_from(i32::from_be_bytes(length))
+            .map_err(|_| WireError::Malformed("its length is negative"))?;
+
+        let oldest = self.owed.front().copied();
+        let step = if let Some(Owed { correlation_id: None, .. }) = oldest {
+            self.judge_token_reply(true, size - 4, size)
+        } else {
+            let mut head = Cursor::new(input, size, false);
+            head.skip(4)?;
+            let correlation_id = head.i32()?;
+            match (oldest, self.unacknowledged) {
+                (Some(owed), _) if owed.correlation_id == Some(correlation_id) => {
+                    self.judge_body(owed.api, input, size, world)?
+                }
+                (_, Some(produce)) => return self.judge_unasked(produce, input, size, world),
+                _ => return Err(Fault::UnexpectedResponse(correlation_id).into()),
+            }
+        };
+        self.seen_response = true;
+        if let Some(Owed { api, asked_at, .. }) = self.owed.pop_front() {
+            world.note(Event::Response { key: api.key, asked_at });
+        }
+        if self.owed.is_empty() {
+            // A deep pipeline must not leave its memory with an idle session.
+            self.owed.shrink_to(16);
+        }
+        Ok(step)
+    }
+
+    /// Passes a response to an acks=0 Produce, but only one that is certainly that: anything else may hold addresses.
+    fn judge_unasked(
+        &mut self,
+        produce: Api,
+        input: &[u8],
+        size: usize,
+        world: &mut impl Surroundings,
+    ) -> Result<Step, Stop> {
+        let frame = input.get(..size).ok_or(WireError::Incomplete(size))?;
+        let walked = Walker::new(produce).walk(frame, size, |_| {})?;
+        if Layout::of(produce) == Layout::ErrorsOnly
+            && walked != Walked::Done(size - usize::from(produce.is_flexible()))
+        {
+            return Err(WireError::Malformed("no request awaits it").into());
+        }
+        self.judge_body(produce, input, size, world)
+    }
+
+    fn judge_body(&mut self, api: Api, input: &[u8], size: usize, world: &mut impl Surroundings) -> Result<Step, Stop> {
+        let whole = || input.get(..size).ok_or(WireError::Incomplete(size));
+        match (api.key, Layout::of(api)) {
+            (api::API_VERSIONS, _) => Ok(Step::Replace(size, versions::capped(whole()?, api.version)?)),
+            (api::SASL_HANDSHAKE, _) => {
+                let accepted = body(api, input, size)?.i16()? == 0;
+                self.login.on_handshake_reply(accepted, self.purpose)?;
+                Ok(Step::Pass(size))
+            }
+            (api::SASL_AUTHENTICATE, _) if self.purpose == Purpose::Borrowed => {
+                let mut reply = body(api, whole()?, size)?;
+                let (error, _message, token_size) = (reply.i16()?, reply.text()?, reply.count()?);
+                Ok(self.judge_token_reply(error == 0, token_size, size))
+            }
+            (_, Layout::Unread) => Ok(Step::Pass(size)),
+            (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, world),
+            (_, layout) if size <= HELD_WHOLE.min(world.limits().held_response_size) => {
+                rewrite_whole(api, layout, whole()?, world)
+            }
+            (_, layout) => {
+                self.awaiting = Awaiting::Body { walker: Box::new(Walker::new(api)), layout, left: size };
+                self.go_on(input, world)
+            }
+        }
+    }
+
+    fn judge_token_reply(&mut self, accepted: bool, token_size: usize, size: usize) -> Step {
+        let logged_in = self.login.on_token_reply(accepted, token_size);
+        if logged_in && self.purpose == Purpose::Borrowed { Step::LoggedIn(size) } else { Step::Pass(size) }
+    }
+
+    /// Holds a response only as far as its last address: Metadata's topics stream.
+    fn rewrite_front(
+        &mut self,
+        api: Api,
+        input: &[u8],
+        size: usize,
+        world: &mut impl Surroundings,
+    ) -> Result<Step, Stop> {
+        let mut cursor = body(api, input, size)?;
+        let addresses = Addresses::in_front(api, &mut cursor)?;
+        learn(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, world)?;
+        let mut front = addresses.rewrite(&input[..cursor.position()], |node| world.endpoint(node));
+        set_length(&mut front, cursor.left())?;
+        if cursor.left() > 0 {
+            self.awaiting = Awaiting::Rest(cursor.left());
+        }
+        Ok(Step::Replace(cursor.position(), front))
+    }
+
+    /// Goes on with a response that is too large to hold.
+    fn go_on(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+        let (step, next) = match self.awaiting {
+            Awaiting::Frame => return self.judge_response(input, world),
+            Awaiting::Rest(size) => (Step::Pass(size), Awaiting::Frame),
+            Awaiting::Body { ref mut walker, layout, ref mut left } => {
+                match walker.walk(input, *left, |code| world.note(Event::ProduceError { code })) {
+                    Ok(Walked::Paused(0)) => return Err(WireError::Incomplete(input.len() + 1).into()),
+                    Ok(Walked::Paused(at)) if at < *left => {
+                        *left -= at;
+                        return Ok(Step::Pass(at));
+                    }
+                    _ if layout == Layout::ErrorsOnly => (Step::Pass(*left), Awaiting::Frame),
+                    Ok(Walked::Done(at)) if at < *left => {
+                        (Step::Pass(at), Awaiting::Hints { layout, size: *left - at })
+                    }
+                    Ok(_) => return Err(WireError::Malformed("it ends before its last field").into()),
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            Awaiting::Hints { layout, size } => {
+                match Hints::read(layout, input.get(..size).ok_or(WireError::Incomplete(size))?)? {
+                    None => (Step::Pass(size), Awaiting::Frame),
+                    Some(hints) => {
+                        learn(&hints.addresses, Extent::Part, world)?;
+                        (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
+                    }
+                }
+            }
+        };
+        self.awaiting = next;
+        Ok(step)
+    }
+}
+
+fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+    let walked = Walker::new(api).walk(frame, frame.len(), |code| world.note(Event::ProduceError { code }));
+    if layout == Layout::ErrorsOnly {
+        return Ok(Step::Pass(frame.len()));
+    }
+    let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
+    let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
+    learn(&hints.addresses, Extent::Part, world)?;
+    let mut rewritten = [&frame[..tail], &hints.rewritten(|node| world.endpoint(node))].concat();
+    set_length(&mut rewritten, 0)?;
+    Ok(Step::Replace(frame.len(), rewritten))
+}
+
+/// A cursor just past the response's header.
+fn body(api: Api, input: &[u8], size: usize) -> Result<Cursor<'_>, WireError> {
+    let mut cursor = Cursor::new(input, size, api.is_flexible());
+    cursor.skip(HEAD)?;
+    cursor.tags()?;
+    Ok(cursor)
+}
+
+fn learn(addresses: &Addresses<'_>, extent: Extent, world: &mut impl Surroundings) -> Result<(), Fault> {
+    let map = ClusterMap {
+        cluster_id: addresses.cluster_id.map(|id| String::from_utf8_lossy(id).into_owned()),
+        brokers: addresses.fields.iter().filter_map(|field| Some((field.node, field.real()?))).collect(),
+    };
+    Ok(world.learn(&map, extent)?)
+}
+
+/// Writes the length of a frame that starts with `front` and has `rest` more bytes.
+fn set_length(front: &mut [u8], rest: usize) -> Result<(), WireError> {
+    let length = i32::try_from(front.len() - 4 + rest).map_err(|_| WireError::Malformed("it would pass 2 GiB"))?;
+    front[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! ApiVersions: clients are offered no version whose addresses kafgate could not find.
+
+use super::api::{self, Api};
+use super::{Cursor, WireError};
+
+const UNSUPPORTED_VERSION: i16 = 35;
+
+/// Asked in place of an ApiVersions newer than kafgate knows, so that the broker itself refuses it. Before a
+/// login a broker answers ApiVersions successfully only once, and that answer must be kept for the retry.
+pub const VERSION_NO_BROKER_KNOWS: i16 = i16::MAX;
+
+/// The whole response `frame`, with the maximum of each API that kafgate reads lowered to what it understands.
+pub fn capped(frame: &[u8], version: i16) -> Result<Vec<u8>, WireError> {
+    let asked = Api { key: api::API_VERSIONS, version };
+    let mut cursor = Cursor::new(frame, frame.len(), false);
+    cursor.skip(4)?;
+    let correlation_id = cursor.i32()?;
+    if cursor.i16()? == UNSUPPORTED_VERSION {
+        // This body is v0. Clients that cannot read it retry at v0, so one that does not parse does no harm.
+        return Ok(lower_maximums(frame, cursor).unwrap_or_else(|_| frame.to_vec()));
+    }
+    if !asked.is_understood() {
+        return Ok(refusal(correlation_id));
+    }
+    cursor.flexible = asked.is_flexible();
+    lower_maximums(frame, cursor)
+}
+
+fn lower_maximums(frame: &[u8], mut list: Cursor<'_>) -> Result<Vec<u8>, WireError> {
+    let mut out = frame.to_vec();
+    for _ in 0..list.count()? {
+        let (key, _minimum, maximum) = (list.i16()?, list.i16()?, list.i16()?);
+        if let Some(newest) = api::newest_version(key) {
+            out[list.position() - 2..list.position()].copy_from_slice(&maximum.min(newest).to_be_bytes());
+        }
+        list.tags()?;
+    }
+    Ok(out)
+}
+
+fn refusal(correlation_id: i32) -> Vec<u8> {
+    let newest = api::newest_version(api::API_VERSIONS).unwrap_or_default();
+    let range = [api::API_VERSIONS, 0, newest].map(i16::to_be_bytes).concat();
+    let body = [&correlation_id.to_be_bytes()[..], &UNSUPPORTED_VERSION.to_be_bytes(), &1i32.to_be_bytes(), &range];
+    let body = body.concat();
+    [&(body.len() as i32).to_be_bytes()[..], &body].concat()
+}
