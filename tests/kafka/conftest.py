@@ -1,0 +1,88 @@
+"""Fixtures for every suite. JVMs are dear, so those that can be are shared by the whole run."""
+
+from contextlib import ExitStack
+
+import pytest
+from lab import INGRESS, Client, Cluster, Java, Kafgate, Zone, tools
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fault-minutes", type=float, default=0, help="length of the fault run (default: each fault once)"
+    )
+
+
+def pytest_report_header():
+    return f"logs: {tools.LOGS}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+def fail_if_skipped(report):
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip; declare what it lacks in a needs.toml. {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """Three brokers of the newest Kafka. Leave them as you found them."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def zone():
+    """Reaches the ingress addresses and nothing else."""
+    with Zone() as zone:
+        yield zone
+
+
+@pytest.fixture(scope="session")
+def client(zone):
+    """`client("sarama")` is that library's process in the zone; with `direct=True`, beside the brokers."""
+    running = {}
+
+    def get(library, direct=False):
+        known = running.get((library, direct))
+        if not (known and known.process.is_running()):
+            place = None if direct else zone
+            running[library, direct] = stack.enter_context(Java(place) if library == "java" else Client(library, place))
+        return running[library, direct]
+
+    with ExitStack() as stack:
+        yield get
+
+
+@pytest.fixture
+def java(client):
+    return client("java")
+
+
+@pytest.fixture
+def cleanup():
+    """`cleanup(thing)` enters a context manager, and leaves it when the test ends."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def kafgate(cleanup):
+    """Starts a `lab.Kafgate` that ends with the test."""
+    return lambda *flags, **options: cleanup(Kafgate(*flags, **options))
+
+
+@pytest.fixture
+def ingress():
+    """The usual bootstrap endpoint of kafgate."""
+    return f"{INGRESS}:9092"

@@ -1,0 +1,35 @@
+"""Real Kafka, real clients and kafgate, in the private network that tests/run makes."""
+
+from .clients import Client, Consumed, Produced
+from .cluster import Cluster
+from .haproxy import HAProxy
+from .java import Java
+from .network import INGRESS, INGRESS_V6, Zone, add_host, dropping, remove_host
+from .process import Process, await_port, eventually
+from .properties import Listener
+from .proxy import Kafgate, run_kafgate
+from .records import Record, Topic, numbered
+
+__all__ = [
+    "INGRESS",
+    "INGRESS_V6",
+    "Client",
+    "Cluster",
+    "Consumed",
+    "HAProxy",
+    "Java",
+    "Kafgate",
+    "Listener",
+    "Process",
+    "Produced",
+    "Record",
+    "Topic",
+    "Zone",
+    "add_host",
+    "await_port",
+    "dropping",
+    "eventually",
+    "numbered",
+    "remove_host",
+    "run_kafgate",
+]
