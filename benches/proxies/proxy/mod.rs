@@ -25,7 +25,7 @@ use crate::traffic::{Endpoint, Node, Session};
 pub struct Launch {
     pub tls: bool,
     /// TOML for the end of kafgate's cluster table.
-    pub settings: &'static str,
+    pub settings: String,
     pub user: Option<u32>,
     /// Arguments of `prlimit`.
     pub limits: Vec<String>,
@@ -45,7 +45,7 @@ impl Proxy {
         command.push("prlimit".into());
         command.extend(launch.limits.iter().map(OsString::from));
         command.push(contender.program.clone().into());
-        command.extend(settings::arguments(host, contender, ports, launch.tls, launch.settings)?);
+        command.extend(settings::arguments(host, contender, ports, launch.tls, &launch.settings)?);
         let process = Process::start(command, launch.user, host.path(&ports.file("log")))?;
         let mut proxy = Self { process, ports, tls: launch.tls.then(|| host.tls.clone()) };
 

@@ -16,13 +16,6 @@ use crate::traffic::{Endpoint, KIB, Node, Session, open_sessions};
 /// What monitoring reads, and what the status page polls.
 const ADMIN_PATHS: [&str; 3] = ["/metrics", "/status", "/readyz"];
 
-const LEND_LOGIN: &str = r#"
-[cluster.upstream.sasl]
-mechanism = "PLAIN"
-username = "bench"
-password_file = "password"
-log_in_clients = true"#;
-
 impl Rig<'_> {
     pub async fn life_cycle(&self, count: usize, findings: &mut Findings) -> Result<()> {
         let launched = Instant::now();
@@ -116,16 +109,21 @@ impl Rig<'_> {
     }
 
     pub async fn session_rates(&self, findings: &mut Findings) -> Result<()> {
-        self.host.write("password", "bench")?;
+        let password = self.host.write("password", "bench")?;
+        let lend = |mechanism: &str| {
+            let login = format!("mechanism = {mechanism:?}\nusername = \"bench\"\npassword_file = {password:?}");
+            format!("[cluster.upstream.sasl]\n{login}\nlog_in_clients = true")
+        };
         let ways = [
             ("plain", false, false, ""),
             ("TLS", true, false, ""),
             ("SASL PLAIN", false, true, ""),
             ("TLS and SASL PLAIN", true, true, ""),
-            ("kafgate's own SASL PLAIN", false, false, LEND_LOGIN),
+            ("kafgate's own SASL PLAIN", false, false, &lend("PLAIN")),
+            ("kafgate's own SCRAM-SHA-512", false, false, &lend("SCRAM-SHA-512")),
         ];
         for (name, tls, logs_in, settings) in ways {
-            self.with_kafgate(&Launch { tls, settings, ..self.launch.clone() }, async |proxy| {
+            self.with_kafgate(&Launch { tls, settings: settings.to_owned(), ..self.launch.clone() }, async |proxy| {
                 let (endpoint, clock) = (proxy.endpoint(Node::Foreground), proxy.process.cpu_clock()?);
                 let started = Instant::now();
                 let counts = try_join_all((0..16).map(|_| self.churn(&endpoint, logs_in, started))).await?;

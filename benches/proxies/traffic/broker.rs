@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::api_versions_response::ApiVersion;
-use kafka_protocol::messages::{ApiKey, ApiVersionsResponse, SaslAuthenticateResponse, SaslHandshakeResponse};
-use kafka_protocol::protocol::StrBytes;
+use kafka_protocol::messages::{
+    ApiKey, ApiVersionsResponse, RequestHeader, SaslAuthenticateRequest, SaslAuthenticateResponse,
+    SaslHandshakeResponse,
+};
+use kafka_protocol::protocol::{Decodable, HeaderVersion, StrBytes};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 
@@ -103,7 +106,8 @@ impl Requests {
 
 /// Any login is accepted, and none is required.
 fn answer(mut request: &[u8]) -> Result<Bytes> {
-    let (key, version) = (request.try_get_i16()?, request.try_get_i16()?);
+    let mut front = request;
+    let (key, version) = (front.try_get_i16()?, front.try_get_i16()?);
     match ApiKey::try_from(key) {
         Ok(ApiKey::ApiVersions) => {
             let offer = |(key, min, max)| {
@@ -117,10 +121,15 @@ fn answer(mut request: &[u8]) -> Result<Bytes> {
         }
         Ok(ApiKey::Metadata) => encode_response(&cluster_map(Node::real_addr), version),
         Ok(ApiKey::SaslHandshake) => {
-            let mechanisms = vec![StrBytes::from_static_str("PLAIN")];
+            let mechanisms = ["PLAIN", "SCRAM-SHA-512"].map(StrBytes::from_static_str).to_vec();
             encode_response(&SaslHandshakeResponse::default().with_mechanisms(mechanisms), version)
         }
-        Ok(ApiKey::SaslAuthenticate) => encode_response(&SaslAuthenticateResponse::default(), version),
+        Ok(ApiKey::SaslAuthenticate) => {
+            RequestHeader::decode(&mut request, SaslAuthenticateRequest::header_version(version))?;
+            let token = SaslAuthenticateRequest::decode(&mut request, version)?.auth_bytes;
+            let reply = super::scram::reply(str::from_utf8(&token)?).unwrap_or_default();
+            encode_response(&SaslAuthenticateResponse::default().with_auth_bytes(reply.into()), version)
+        }
         _ => Err(format!("API {key} belongs to no exchange").into()),
     }
 }

@@ -4,6 +4,7 @@ mod broker;
 mod exchange;
 mod frame;
 mod load;
+mod scram;
 mod session;
 
 use std::net::{Ipv4Addr, SocketAddr};
