@@ -1,7 +1,10 @@
 //! Arguments, signals and terminal output.
 
 mod check;
+mod doctor;
 pub mod help;
+mod page;
+mod target;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -21,6 +24,9 @@ enum Command {
     /// Check the settings, and print the endpoints and the ports to open
     #[command(after_help = help::CHECK_EXAMPLES)]
     Check(check::Args),
+    /// Find out why clients fail or messages seem lost, on any cluster; it changes nothing
+    #[command(after_help = doctor::EXAMPLES)]
+    Doctor(doctor::Args),
     /// Print a shell's completion script
     #[command(after_help = help::COMPLETIONS_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
@@ -32,6 +38,7 @@ enum Command {
 pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Check(args) => check::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kafgate", &mut script);

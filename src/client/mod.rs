@@ -4,6 +4,7 @@ mod connection;
 mod error;
 mod exchange;
 mod login;
+pub mod partitions;
 
 pub use connection::{BrokerIdentity, Connection};
 pub use error::{Api, ClientError};

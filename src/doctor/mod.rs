@@ -1,1 +1,50 @@
-//! Diagnosis of a cluster from where a client runs.
+//! Finds out why messages seem lost, from where a client runs, and changes nothing.
+//!
+//! `gather` does all the I/O and returns [`facts::Facts`]. `judge` is pure, and turns them into a [`Verdict`].
+
+pub mod facts;
+mod finding;
+mod gather;
+mod judge;
+pub mod properties;
+mod report;
+pub mod words;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use finding::{Case, Code, Finding, Kind, Severity, Skip, Step, Verdict};
+pub use report::{BrokerRow, BrokerStatus, QUESTIONS, Report};
+
+use crate::addr::RealAddr;
+use crate::config::Upstream;
+use crate::net::tls::TlsFileError;
+use properties::Properties;
+
+/// What to examine, and how.
+#[derive(Debug)]
+pub struct Examination {
+    pub seeds: Vec<RealAddr>,
+    pub upstream: Upstream,
+    /// The client's own settings, and the file that they are in.
+    pub client: Option<(PathBuf, Properties)>,
+    /// Empty is all.
+    pub topics: Vec<String>,
+    /// Empty is all.
+    pub groups: Vec<String>,
+    /// For one connection, and for each request on it.
+    pub timeout: Duration,
+    /// How long a suspect group has to move on.
+    pub watch: Duration,
+    /// The outage that retention should outlast.
+    pub outage: Duration,
+    /// How long to hold a quiet connection and a long poll, if at all.
+    pub hold: Option<Duration>,
+}
+
+/// Fails only if the client's TLS files cannot be used. Whatever else goes wrong is a finding.
+pub async fn examine(examination: &Examination) -> Result<Report, TlsFileError> {
+    let started = Instant::now();
+    let facts = gather::gather(examination).await?;
+    Ok(Report::new(&facts, judge::judge(&facts, examination), started.elapsed()))
+}

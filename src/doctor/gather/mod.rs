@@ -1,0 +1,144 @@
+//! All the I/O of an examination. No request here changes anything.
+//!
+//! Every broker is asked at once, and one that is slow to fail does not delay the first look at the others' groups:
+//! the wait for it and the watch on them overlap.
+
+mod configs;
+mod dial;
+mod endurance;
+mod groups;
+mod logs;
+mod probe;
+mod transactions;
+mod watch;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use futures_util::future::join_all;
+use kafka_protocol::ResponseError;
+use tokio::time::Instant;
+
+use super::Examination;
+use super::facts::{Facts, Gap, Group};
+use crate::addr::NodeId;
+use crate::client::partitions::error_name;
+use crate::client::{ClientError, Connection};
+use crate::net::tls::TlsFileError;
+use dial::Caller;
+
+/// Brokers list only what the user may describe. Asking for this name shows whether that is everything.
+const NO_SUCH_NAME: &str = "kafgate-doctor-no-such-name";
+
+pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
+    let (caller, gaps) = (Caller::new(examination)?, Gaps::default());
+    let (mut facts, mut links) = probe::probe_all(examination, &caller, &gaps).await;
+    facts.now = millis(SystemTime::now());
+    if let Some(any) = links.first_mut() {
+        configs::find_topics(any, examination, &mut facts, &gaps).await;
+        groups::find_missing(&mut links, examination, &mut facts, &gaps).await;
+        narrow(examination, &mut facts, &mut links);
+        configs::read(&mut links, &mut facts, &gaps).await;
+        logs::read(&mut links, &mut facts, &gaps).await;
+        facts.transactions = transactions::read(&mut links, &facts, &gaps).await;
+        let watches = join_all(links.iter_mut().map(|link| watch::watch(link, &facts.logs, examination.watch, &gaps)));
+        facts.cuts = tokio::join!(endurance::hold(examination, &caller, &facts, &gaps), watches).0;
+        facts.groups = links.into_iter().flat_map(|link| link.groups).collect();
+        facts.groups.sort_by(|a, b| a.id.cmp(&b.id));
+    }
+    facts.gaps = gaps.0.into_inner();
+    Ok(facts)
+}
+
+/// A working connection, at most one to each broker.
+struct Link {
+    /// `None` if it is not known who answers.
+    node: Option<NodeId>,
+    connection: Connection,
+    /// Those that this broker coordinates, as they were at `groups_read`.
+    groups: Vec<Group>,
+    groups_read: Instant,
+}
+
+/// Applies `--topic` and `--group`. Internal topics stay, because every client depends on them.
+fn narrow(examination: &Examination, facts: &mut Facts, links: &mut [Link]) {
+    let mut wanted: BTreeSet<&String> = examination.topics.iter().collect();
+    if wanted.is_empty() {
+        let partitions = links.iter().flat_map(|link| &link.groups).flat_map(Group::partitions);
+        wanted = partitions.map(|(topic, _)| topic).collect();
+    }
+    let all = examination.topics.is_empty() && examination.groups.is_empty();
+    let topics = facts.topology.topics.iter().filter(|(name, topic)| all || topic.internal || wanted.contains(name));
+    facts.topics = topics.filter(|(_, topic)| !topic.partitions.is_empty()).map(|(name, _)| name.clone()).collect();
+    if examination.groups.is_empty() && !all {
+        for link in links {
+            link.groups.retain(|group| group.partitions().any(|(topic, _)| facts.topics.contains(topic)));
+        }
+    }
+}
+
+/// Collects what could not be read.
+#[derive(Default)]
+struct Gaps(RefCell<BTreeMap<(Gap, String), BTreeSet<String>>>);
+
+impl Gaps {
+    fn note<S: ToString>(&self, gap: Gap, why: impl Into<Why>, subjects: impl IntoIterator<Item = S>) {
+        let mut subjects = subjects.into_iter().map(|subject| subject.to_string()).peekable();
+        if subjects.peek().is_some() {
+            self.0.borrow_mut().entry((gap, why.into().explain(gap))).or_default().extend(subjects);
+        }
+    }
+
+    /// For what is hidden so well that it has no name.
+    fn note_unnamed(&self, gap: Gap, sentence: &str) {
+        self.0.borrow_mut().entry((gap, sentence.to_owned())).or_default();
+    }
+}
+
+#[derive(Debug)]
+enum Why {
+    Refused(ResponseError),
+    Failed(String),
+}
+
+impl Why {
+    fn explain(self, gap: Gap) -> String {
+        use ResponseError::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
+        let operation = match gap {
+            Gap::TopicSettings | Gap::BrokerSettings => "DescribeConfigs",
+            Gap::Producers | Gap::Endurance => "Read",
+            _ => "Describe",
+        };
+        let lacks = |resource| format!("this user lacks the ACL {operation} on the {resource}");
+        match self {
+            Self::Refused(TopicAuthorizationFailed) => lacks("topic"),
+            Self::Refused(GroupAuthorizationFailed) => lacks("group"),
+            Self::Refused(ClusterAuthorizationFailed) => lacks("cluster"),
+            Self::Refused(error) => format!("the broker answered {}", error_name(error)),
+            Self::Failed(why) => why,
+        }
+    }
+}
+
+impl From<ResponseError> for Why {
+    fn from(error: ResponseError) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<ClientError> for Why {
+    fn from(error: ClientError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<&str> for Why {
+    fn from(why: &str) -> Self {
+        Self::Failed(why.to_owned())
+    }
+}
+
+fn millis(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(i64::MAX)
+}

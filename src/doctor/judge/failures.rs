@@ -1,0 +1,287 @@
+//! Step 1, first half: connections that fail, or do not last.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::Judge;
+use crate::addr::NodeId;
+use crate::doctor::facts::{CertificateFault, Failure, OFFSETS_TOPIC, Probe};
+use crate::doctor::words::{count, list, named, span};
+use crate::doctor::{Case, Code, Kind, Severity};
+
+/// Automatic renewal usually happens with 30 days left, so at 14 it has been failing for a while.
+const EXPIRY_NOTICE: Duration = Duration::from_secs(14 * 86_400);
+
+const LOCAL: Kind = Kind::error(
+    Code::LocalAddress,
+    "A remote cluster advertises a local address",
+    "After bootstrap, clients dial their own machine. They log \"Connection refused\" for 127.0.0.1 or 0.0.0.0.",
+);
+const UNRESOLVABLE: Kind = Kind::error(
+    Code::Unresolvable,
+    "A name does not resolve here",
+    "Clients cannot dial it. They log \"UnknownHostException\", \"Failed to resolve\" or \"no such host\".",
+);
+const UNREACHABLE: Kind = Kind::error(
+    Code::Unreachable,
+    "An address cannot be reached from here",
+    "Records for a leader that is out of reach time out while the others arrive, which looks like loss. Clients log \
+     \"Timed out waiting for a node assignment\", \"Message timed out\" or \"run out of available brokers\".",
+);
+const CLOSED: Kind = Kind::error(
+    Code::AcceptedThenClosed,
+    "Something accepts the connection, then closes it",
+    "Port checks pass and clients fail. They log \"Disconnected while requesting ApiVersion\" and suggest a TLS fault, \
+     which this is not.",
+);
+const TLS_MISMATCH: Kind = Kind::error(
+    Code::TlsMismatch,
+    "Client and port disagree on TLS",
+    "No request gets through. Clients log \"Disconnected while requesting ApiVersion\", or Java's \"OutOfMemoryError\".",
+);
+const CERTIFICATE: Kind = Kind::error(
+    Code::Certificate,
+    "A certificate is refused",
+    "The TLS handshake fails. Clients log \"No subject alternative DNS name\", \"PKIX path building failed\" or \
+     \"certificate verify failed\".",
+);
+const EXPIRING: Kind =
+    Kind::warning(Code::Certificate, "A certificate is about to expire", "From then on, every new connection fails.");
+const NOT_KAFKA: Kind = Kind::error(
+    Code::NotKafka,
+    "What answers is not Kafka",
+    "Clients read its reply as a length. For HTTP they log \"Invalid response size 1213486160\".",
+);
+const SASL_REQUIRED: Kind = Kind::error(
+    Code::SaslRequired,
+    "The brokers want a SASL login",
+    "They close the socket at the first Metadata request. Clients log \"Bootstrap broker ... disconnected\".",
+);
+const LOGIN_FAILED: Kind = Kind::error(Code::LoginFailed, "The login fails", "The client can make no request.");
+const CUT: Kind = Kind::warning(
+    Code::CutConnections,
+    "Something on the way ends quiet connections",
+    "Long polls and group joins fail, and an acks=0 record written to a dead connection is lost. Clients log \
+     \"request timeout\" or \"broken pipe\".",
+);
+
+const ADVERTISE: &str = "Set the broker's advertised.listeners to an address that clients can reach.";
+const CHECK_LOGIN: &str = "Check security.protocol, sasl.mechanism, the user name and the password.";
+const OR_KAFGATE: &str = "If clients may reach only one ingress address, run kafgate there.";
+
+impl Judge<'_> {
+    pub(super) fn failures(&mut self) {
+        let facts = self.facts;
+        for probe in &facts.probes {
+            self.judge_probe(probe, &facts.brokers_at(&probe.addr));
+        }
+        for seed in facts.seeds.iter().filter(|seed| facts.probe_of(&seed.addr).is_none()) {
+            self.judge_probe(seed, &[]);
+        }
+        for cut in &facts.cuts {
+            let what = if cut.while_polling { "a long poll" } else { "a quiet connection" };
+            let seen = match cut.closed_after {
+                Some(after) => format!("closed {what} after {}", span(after)),
+                None => format!("dropped {what} in silence within {}", span(self.examination.hold.unwrap_or_default())),
+            };
+            let advice = "Raise the idle timeout of the balancer, firewall or NAT above 10 minutes and above \
+                max.poll.interval.ms (in HAProxy, timeout client and timeout server). Until then, set the client's \
+                connections.max.idle.ms below it.";
+            self.verdict.add(CUT, Case::new(format!("the path to {}", cut.addr), seen, advice));
+        }
+    }
+
+    /// `brokers` advertise the address; with none it is a seed.
+    fn judge_probe(&mut self, probe: &Probe, brokers: &[NodeId]) {
+        let subject = match brokers {
+            [] => format!("seed {}", probe.addr),
+            _ => format!("{} at {}", named("broker", brokers), probe.addr),
+        };
+        let local = !brokers.is_empty() && self.is_local_to_a_remote_cluster(probe);
+        let failures: BTreeSet<&Failure> = probe.failures().collect();
+        for &failure in &failures {
+            let (mut kind, mut seen, mut advice) = self.explain(failure, probe, brokers.is_empty());
+            let times = probe.failures().filter(|each| *each == failure).count();
+            if times < probe.attempts.len() {
+                seen += &format!(" ({times} of {} tries)", probe.attempts.len());
+            }
+            if local {
+                (kind, seen, advice) = (LOCAL, format!("is this machine, where it {seen}"), ADVERTISE.to_owned());
+            }
+            if !brokers.is_empty() {
+                seen += &self.dependents(brokers);
+            } else if self.facts.source.is_some() && kind.code != Code::Certificate {
+                // Clients pass over a dead seed. They give up at a bad certificate.
+                kind = Kind::warning(kind.code, kind.title, "Clients start more slowly, and have fewer ways in.");
+            }
+            self.verdict.add(kind, Case::new(&subject, seen, advice));
+        }
+        if local && failures.is_empty() && (probe.addr.ip().is_some() || probe.addr.host == "localhost") {
+            let seen = "answers, but only for clients on this machine";
+            self.verdict.add(LOCAL.at(Severity::Warning), Case::new(&subject, seen, ADVERTISE));
+        }
+        let expires = probe.answers().filter_map(|answer| answer.certificate_expires).min();
+        let left = expires.map(|at| Duration::from_millis(at.saturating_sub(self.facts.now).try_into().unwrap_or(0)));
+        if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
+            let seen = format!("has a certificate that expires in {}", span(left));
+            self.verdict.add(EXPIRING, Case::new(subject, seen, "Renew it."));
+        }
+    }
+
+    fn explain(&self, failure: &Failure, probe: &Probe, is_seed: bool) -> (Kind, String, String) {
+        let (tls, sasl) = (self.examination.upstream.tls.is_some(), self.examination.upstream.sasl.is_some());
+        let protocol = |tls, sasl| {
+            format!("security.protocol={}{}", if sasl { "SASL_" } else { "" }, if tls { "SSL" } else { "PLAINTEXT" })
+        };
+        let reach =
+            |advice: &str| if is_seed { advice.to_owned() } else { format!("{advice} {ADVERTISE} {OR_KAFGATE}") };
+        let wait = span(self.examination.timeout);
+        let (kind, seen, advice): (Kind, &str, &str) = match failure {
+            Failure::Unresolvable => (
+                UNRESOLVABLE,
+                &format!("does not resolve{}", looks_like(&probe.addr.host)),
+                &reach("Check the spelling, and this machine's DNS."),
+            ),
+            Failure::Refused => {
+                (UNREACHABLE, "refuses connections", &reach("Nothing listens there, or the port is not published."))
+            }
+            Failure::TimedOut => (
+                UNREACHABLE,
+                &format!("timed out: no TCP connection within {wait}"),
+                &reach("Packets are dropped: open the port in the firewall, or add a route."),
+            ),
+            Failure::NoPath(why) => {
+                (UNREACHABLE, &format!("cannot be dialled: {why}"), &reach("Check the route or the tunnel."))
+            }
+            Failure::Silent => (
+                UNREACHABLE,
+                &format!("accepts connections, then timed out: no answer within {wait}"),
+                "The broker is frozen or overloaded, or a balancer is waiting for it. On a slow link, raise --timeout.",
+            ),
+            Failure::Closed => (
+                CLOSED,
+                "accepts, then closes without an answer, with TLS and without",
+                "Look at the proxy, balancer or port forward at this address: it cannot reach the broker behind it, or \
+                 does not allow this client.",
+            ),
+            Failure::SpeaksTls => {
+                (TLS_MISMATCH, "speaks TLS, and was sent plaintext", &format!("Set {}.", protocol(true, sasl)))
+            }
+            Failure::SpeaksPlaintext => (
+                TLS_MISMATCH,
+                "speaks plaintext, and was sent TLS",
+                &format!("Dial the TLS listener's port, or set {}.", protocol(false, sasl)),
+            ),
+            Failure::Certificate(fault) => return explain_certificate(fault, &probe.addr.host),
+            Failure::NotKafka(what) => (
+                NOT_KAFKA,
+                &format!("answers with {what}"),
+                "Check the port. A balancer or ingress must pass TCP (in HAProxy, mode tcp), not HTTP.",
+            ),
+            Failure::SaslRequired(mechanisms) => (
+                SASL_REQUIRED,
+                &format!("requires SASL, and offers {}", list(mechanisms)),
+                &format!(
+                    "Set {}, sasl.mechanism={} and the credentials, and pass that file with --command-config.",
+                    protocol(tls, true),
+                    mechanisms.first().map_or("PLAIN", String::as_str)
+                ),
+            ),
+            Failure::LoginFailed(why) => (LOGIN_FAILED, &format!("did not let the client in: {why}"), CHECK_LOGIN),
+            Failure::LoginHeldBack => (LOGIN_FAILED, "was not tried, so that the account is not locked", CHECK_LOGIN),
+        };
+        (kind, seen.to_owned(), advice.to_owned())
+    }
+
+    fn is_local_to_a_remote_cluster(&self, probe: &Probe) -> bool {
+        let source = self.facts.seeds.iter().find(|seed| Some(&seed.addr) == self.facts.source.as_ref());
+        let wildcard = probe.addr.ip().is_some_and(|ip| ip.is_unspecified());
+        !probe.overridden && (wildcard || is_local(probe) && source.is_some_and(|seed| !is_local(seed)))
+    }
+
+    /// What is lost with `brokers`, as the end of a sentence.
+    fn dependents(&self, brokers: &[NodeId]) -> String {
+        let facts = self.facts;
+        let led = || brokers.iter().flat_map(|&node| facts.topology.led_by(node));
+        let data: Vec<&str> = led()
+            .map(|(topic, _)| topic)
+            .filter(|&topic| topic != OFFSETS_TOPIC && facts.topics.contains(topic))
+            .collect();
+        let mut losses = Vec::new();
+        if !data.is_empty() {
+            let topics: BTreeSet<&str> = data.iter().copied().collect();
+            losses.push(format!("leads {} of {}", count(data.len(), "partition"), list(topics)));
+        }
+        let slots: Vec<i32> = led().filter(|(topic, _)| *topic == OFFSETS_TOPIC).map(|(_, slot)| slot.index).collect();
+        let all_slots = facts.topology.topics.get(OFFSETS_TOPIC).map_or(0, |topic| topic.partitions.len());
+        if !slots.is_empty() {
+            let asked = self.examination.groups.iter().filter(|group| slots.contains(&slot_of(group, all_slots)));
+            let seen = facts.groups.iter().filter(|group| brokers.contains(&group.coordinator)).map(|group| &group.id);
+            let groups: BTreeSet<&String> = asked.chain(seen).collect();
+            if !groups.is_empty() {
+                losses.push(format!("coordinates {}", named("group", groups)));
+            } else if self.examination.groups.is_empty() {
+                losses.push(format!("coordinates about {}% of all groups", 100 * slots.len() / all_slots));
+            }
+        }
+        if losses.is_empty() { String::new() } else { format!("; it {}", losses.join(", and ")) }
+    }
+}
+
+fn explain_certificate(fault: &CertificateFault, host: &str) -> (Kind, String, String) {
+    let (seen, advice): (&str, &str) = match fault {
+        CertificateFault::NameNotCovered(names) if names.is_empty() => (
+            "has a certificate with no subject alternative name",
+            &format!("Reissue it with {host} as a subject alternative name."),
+        ),
+        CertificateFault::NameNotCovered(names) => (
+            &format!("has a certificate for {}, not for {host}", list(names)),
+            &format!("Add {host} to its subject alternative names, or dial and advertise a name that it covers."),
+        ),
+        CertificateFault::UnknownIssuer => (
+            "has a certificate from an issuer that the client does not trust",
+            "Put the issuing CA in ssl.truststore.location (Java) or ssl.ca.location (librdkafka), and have the broker \
+             send its intermediate certificates.",
+        ),
+        CertificateFault::Expired => {
+            ("has a certificate that has expired, or is not valid yet", "Renew it, or set this machine's clock.")
+        }
+        CertificateFault::OursRefused => (
+            "wants a client certificate, and got none that it trusts",
+            "Set ssl.keystore.location (Java), or ssl.certificate.location and ssl.key.location (librdkafka).",
+        ),
+        CertificateFault::Other(why) => {
+            (&format!("fails the TLS handshake: {why}"), "Compare the broker's TLS settings with the client's.")
+        }
+    };
+    (CERTIFICATE, seen.to_owned(), advice.to_owned())
+}
+
+fn is_local(probe: &Probe) -> bool {
+    let local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
+    match probe.resolved.as_slice() {
+        [] => probe.addr.host == "localhost" || probe.addr.ip().is_some_and(local),
+        resolved => resolved.iter().all(|addr| local(addr.ip())),
+    }
+}
+
+/// Why a name may be known only inside the cluster, as the end of a sentence.
+fn looks_like(host: &str) -> &'static str {
+    if host.len() == 12 && host.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        " (it looks like a container id)"
+    } else if host.split('.').skip(1).any(|label| label == "svc") {
+        " (only Kubernetes pods know .svc names)"
+    } else if !host.contains('.') {
+        " (a name with no domain is known only on its own network)"
+    } else {
+        ""
+    }
+}
+
+/// The partition of `__consumer_offsets` whose leader coordinates `group`, by Java's string hash. FindCoordinator
+/// would say too, but it creates that topic where there is none.
+pub(super) fn slot_of(group: &str, slots: usize) -> i32 {
+    let hash = group.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    hash.checked_abs().unwrap_or(0) % i32::try_from(slots).unwrap_or(i32::MAX).max(1)
+}

@@ -1,0 +1,71 @@
+//! A check that lacked its facts has not passed.
+
+use strum::VariantArray;
+
+use super::Judge;
+use crate::doctor::facts::Gap;
+use crate::doctor::words::named;
+use crate::doctor::{Code, Step};
+
+impl Judge<'_> {
+    pub(super) fn gaps(&mut self) {
+        use Code::*;
+        if self.facts.source.is_none() {
+            let found = |code| self.verdict.findings.iter().any(|finding| finding.kind.code == code);
+            let codes = Code::VARIANTS.iter().copied().filter(|&code| code.step() != Step::Client && !found(code));
+            return self.verdict.skip(&codes.collect::<Vec<_>>(), "No seed answered.");
+        }
+        for ((gap, why), subjects) in &self.facts.gaps {
+            let (codes, what, noun): (&[Code], _, _) = match gap {
+                Gap::TopicList => (
+                    &[
+                        OffsetsLost,
+                        LagNearRetention,
+                        ShortRetention,
+                        UnderReplicated,
+                        SingleReplica,
+                        MinIsr,
+                        UncleanElection,
+                        HangingTransaction,
+                    ],
+                    "partitions",
+                    "topic",
+                ),
+                Gap::TopicSettings => {
+                    (&[LagNearRetention, ShortRetention, MinIsr, UncleanElection], "settings", "topic")
+                }
+                Gap::BrokerSettings => (&[NoCoordinator], "settings", "broker"),
+                Gap::Offsets => {
+                    (&[OffsetsLost, LagNearRetention, HangingTransaction, StalledConsumer], "offsets", "topic")
+                }
+                Gap::Sizes => (&[LagNearRetention, ShortRetention], "size", "topic"),
+                Gap::GroupList => {
+                    (&[OffsetsLost, LagNearRetention, StalledConsumer, Rebalancing, IdleMembers], "groups", "broker")
+                }
+                Gap::Group => (
+                    &[OffsetsLost, LagNearRetention, UnknownGroup, StalledConsumer, Rebalancing, IdleMembers],
+                    "state",
+                    "group",
+                ),
+                Gap::GroupMembers => (&[StalledConsumer, Rebalancing, IdleMembers], "members", "group"),
+                Gap::GroupOffsets => (&[OffsetsLost, LagNearRetention, StalledConsumer], "offsets", "group"),
+                Gap::Producers => (&[HangingTransaction], "open transactions", "topic"),
+                Gap::Endurance => (&[CutConnections], "long-lived connections", "broker"),
+            };
+            let reason = match subjects.is_empty() {
+                true => why.clone(),
+                false => format!("Could not see the {what} of {}: {why}.", named(noun, subjects)),
+            };
+            self.verdict.skip(codes, reason);
+        }
+        if self.examination.watch.is_zero() {
+            self.verdict.skip(&[StalledConsumer, Rebalancing], "Groups were not watched, because --watch is 0.");
+        }
+        if self.examination.hold.is_none() {
+            self.verdict.skip(
+                &[CutConnections],
+                "It is slow, so it runs on request: --hold 6m outlasts the usual idle timeouts.",
+            );
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Facts become findings. There is no I/O and no clock here.
+
+mod addresses;
+mod client;
+mod failures;
+mod gaps;
+mod groups;
+mod replication;
+mod retention;
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+use super::facts::{Facts, PartitionId, TopicConfig};
+use super::words::shell_word;
+use super::{Examination, Verdict};
+use crate::client::partitions::Topic;
+
+pub fn judge(facts: &Facts, examination: &Examination) -> Verdict {
+    let mut judge = Judge { facts, examination, verdict: Verdict::default() };
+    judge.failures();
+    judge.addresses();
+    judge.retention();
+    judge.replication();
+    judge.client();
+    judge.groups();
+    judge.transactions();
+    judge.gaps();
+    judge.verdict
+}
+
+struct Judge<'a> {
+    facts: &'a Facts,
+    examination: &'a Examination,
+    verdict: Verdict,
+}
+
+impl<'a> Judge<'a> {
+    fn topics(&self) -> impl Iterator<Item = (&'a str, &'a Topic, Option<&'a TopicConfig>)> + use<'a> {
+        let facts = self.facts;
+        facts
+            .topics
+            .iter()
+            .filter_map(|name| Some((name.as_str(), facts.topology.topics.get(name)?, facts.configs.get(name))))
+    }
+
+    /// A call of one of Kafka's own tools, for this cluster and this client.
+    fn tool(&self, tool: &str, arguments: &str) -> String {
+        let seed = self.facts.source.as_ref().map(|seed| shell_word(&seed.to_string())).unwrap_or_default();
+        let config = match &self.examination.client {
+            Some((path, properties)) if properties.is_java() => {
+                format!(" --command-config {}", shell_word(&path.to_string_lossy()))
+            }
+            _ => String::new(),
+        };
+        format!("{tool}.sh --bootstrap-server {seed}{config} {arguments}")
+    }
+
+    fn alter_topic(&self, topic: &str, setting: &str) -> String {
+        self.tool("kafka-configs", &format!("--alter --topic {} --add-config {setting}", shell_word(topic)))
+    }
+
+    fn describe_group(&self, group: &str) -> String {
+        self.tool("kafka-consumer-groups", &format!("--describe --group {}", shell_word(group)))
+    }
+}
+
+/// As Kafka's logs write it.
+fn partition_name((topic, index): &PartitionId) -> String {
+    format!("{topic}-{index}")
+}

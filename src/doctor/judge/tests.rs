@@ -1,0 +1,285 @@
+//! The edges that real Kafka cannot be brought to in a test's time. tests/kafka/diagnosis plants each fault for real.
+
+use std::time::Duration;
+
+use super::judge;
+use crate::addr::{HostPort, NodeId, RealAddr};
+use crate::client::partitions::{Partition, Topic};
+use crate::config::UpstreamTls;
+use crate::doctor::facts::*;
+use crate::doctor::properties::Properties;
+use crate::doctor::{Code, Examination, Severity, Verdict};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const NOW: i64 = 1_800_000_000_000;
+
+struct Patient {
+    facts: Facts,
+    examination: Examination,
+}
+
+fn addr(id: i32) -> RealAddr {
+    RealAddr(HostPort::new(&format!("k{id}.example.com"), 9092))
+}
+
+fn orders(index: i32) -> PartitionId {
+    ("orders".to_owned(), index)
+}
+
+/// Three brokers, a topic, and a group that has read all of it.
+fn healthy() -> Patient {
+    let mut facts = Facts { now: NOW, source: Some(addr(1)), ..Facts::default() };
+    facts.topology.brokers = (1..=3).map(|id| (NodeId(id), addr(id))).collect();
+    let nodes: Vec<NodeId> = (1..=3).map(NodeId).collect();
+    let mut group = Group::new("billing".into(), NodeId(1), GroupProtocol::Classic);
+    let mut topic = Topic::default();
+    for id in 1..=3 {
+        let answer = Answer {
+            cluster_id: None,
+            brokers: facts.topology.brokers.clone(),
+            identity: Identity::Is(NodeId(id)),
+            round_trip: Duration::ZERO,
+            certificate_expires: None,
+        };
+        let resolved = vec![format!("10.0.0.{id}:9092").parse().unwrap()];
+        facts.probes.push(Probe { addr: addr(id), resolved, overridden: false, attempts: vec![Ok(answer); 6] });
+        let (replicas, in_sync) = (nodes.clone(), nodes.clone());
+        topic.partitions.push(Partition {
+            index: id - 1,
+            leader: Some(NodeId(id)),
+            replicas,
+            in_sync,
+            ..Default::default()
+        });
+        facts.logs.insert(orders(id - 1), Log { start: 100, end: 200, stable_end: 200, ..Log::default() });
+        group.offsets.insert(orders(id - 1), 200);
+    }
+    group.members.push(Member::new("app", "/10.9.9.9", Some((0..3).map(orders).collect())));
+    facts.seeds = facts.probes.clone();
+    facts.topology.topics.insert("orders".into(), topic);
+    facts.topics.insert("orders".into());
+    facts
+        .configs
+        .insert("orders".into(), TopicConfig { retention: Some(7 * DAY), min_in_sync: Some(2), ..Default::default() });
+    facts.groups.push(group);
+    let examination = Examination {
+        seeds: (1..=3).map(addr).collect(),
+        upstream: Default::default(),
+        client: None,
+        topics: Vec::new(),
+        groups: Vec::new(),
+        timeout: Duration::from_secs(5),
+        watch: Duration::from_secs(6),
+        outage: DAY,
+        hold: None,
+    };
+    Patient { facts, examination }
+}
+
+impl Patient {
+    fn verdict(&self) -> Verdict {
+        judge(&self.facts, &self.examination)
+    }
+
+    /// As in "error unreachable, info single-seed".
+    fn found(&self) -> String {
+        let findings = self.verdict().findings;
+        findings
+            .iter()
+            .map(|finding| format!("{} {}", finding.kind.severity, finding.kind.code))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn first_case(&self) -> String {
+        self.verdict().findings[0].cases[0].sentence()
+    }
+
+    fn log(&mut self) -> &mut Log {
+        self.facts.logs.get_mut(&orders(0)).unwrap()
+    }
+
+    fn commit(&mut self, offset: i64) {
+        self.facts.groups[0].offsets.insert(orders(0), offset);
+    }
+
+    fn answers(&mut self) -> impl Iterator<Item = &mut Answer> {
+        self.facts.probes.iter_mut().flat_map(|probe| probe.attempts.iter_mut().flatten())
+    }
+}
+
+#[test]
+fn a_healthy_cluster_has_no_finding_and_passes_only_what_was_checked() {
+    let patient = healthy();
+    assert_eq!(patient.found(), "");
+    let passed = patient.verdict().passed();
+    assert!(
+        passed.contains(&Code::WrongBroker)
+            && !passed.contains(&Code::WeakAcks)
+            && !passed.contains(&Code::CutConnections)
+    );
+}
+
+#[test]
+fn nothing_passes_when_no_seed_answers() {
+    let mut patient = healthy();
+    let seed = Probe { attempts: vec![Err(Failure::Refused)], ..patient.facts.seeds.remove(0) };
+    patient.facts = Facts { seeds: vec![seed], ..Facts::default() };
+    assert_eq!((patient.found().as_str(), patient.verdict().passed()), ("error unreachable", vec![]));
+}
+
+#[test]
+fn a_dead_seed_among_live_ones_is_only_a_warning() {
+    let mut patient = healthy();
+    patient.facts.seeds.push(Probe {
+        addr: addr(9),
+        resolved: vec![],
+        overridden: false,
+        attempts: vec![Err(Failure::Unresolvable)],
+    });
+    assert_eq!(patient.found(), "warning unresolvable");
+}
+
+#[test]
+fn one_wrong_landing_in_six_is_an_error() {
+    let mut patient = healthy();
+    patient.answers().next().unwrap().identity = Identity::Is(NodeId(3));
+    assert_eq!(patient.found(), "error wrong-broker");
+    assert!(patient.first_case().ends_with("5 reached broker 1 and 1 reached broker 3"));
+}
+
+#[test]
+fn names_for_one_socket_are_wrong_without_tls_and_unchecked_with_it() {
+    let mut patient = healthy();
+    patient.answers().for_each(|answer| answer.identity = Identity::Unknown);
+    patient.facts.probes.iter_mut().for_each(|probe| probe.resolved = vec!["10.0.0.5:9092".parse().unwrap()]);
+    assert_eq!(patient.found(), "error wrong-broker");
+    patient.examination.upstream.tls = Some(UpstreamTls::default());
+    assert_eq!(patient.found(), "");
+    assert!(patient.verdict().is_skipped(Code::WrongBroker));
+}
+
+#[test]
+fn loopback_is_a_fault_only_of_a_remote_cluster_with_no_override() {
+    let mut patient = healthy();
+    patient.facts.probes[1].resolved = vec!["127.0.0.1:9092".parse().unwrap()];
+    patient.facts.probes[1].attempts = vec![Err(Failure::Refused)];
+    assert_eq!(patient.found(), "error local-address");
+    patient.facts.probes[1].overridden = true;
+    assert_eq!(patient.found(), "error unreachable");
+    patient.facts.probes[1].overridden = false;
+    patient.facts.seeds[0].resolved = vec!["127.0.0.1:19092".parse().unwrap()];
+    assert_eq!(patient.found(), "error unreachable");
+}
+
+#[test]
+fn a_group_is_placed_as_kafka_places_it() {
+    // Java hashes these to 99162322 and to Integer.MIN_VALUE.
+    assert_eq!(super::failures::slot_of("hello", 50), 22);
+    assert_eq!(super::failures::slot_of("polygenelubricants", 50), 0);
+}
+
+#[test]
+fn like_cases_are_one_finding_and_the_likeliest_cause_is_first() {
+    let mut patient = healthy();
+    patient.facts.configs.get_mut("orders").unwrap().retention = Some(DAY / 2);
+    patient.commit(10);
+    patient.facts.probes[1].attempts = vec![Err(Failure::TimedOut)];
+    patient.facts.probes[2].attempts = vec![Err(Failure::Refused)];
+    assert_eq!(patient.found(), "error unreachable, error offsets-lost, warning short-retention");
+    assert_eq!(patient.verdict().findings[0].cases.len(), 2);
+}
+
+#[test]
+fn the_marker_that_ends_a_transaction_is_not_lag() {
+    let mut patient = healthy();
+    (patient.log().safe_from, patient.log().fresh_from) = (Some(200), Some(200));
+    patient.facts.groups[0].unchanged_for = Some(Duration::from_secs(6));
+    patient.commit(199);
+    assert_eq!(patient.found(), "");
+    patient.commit(198);
+    assert_eq!(patient.found(), "warning lag-near-retention, warning stalled-consumer");
+    patient.log().stable_end = 198;
+    assert_eq!(patient.found(), "", "a reader that waits for an open transaction is not at fault");
+}
+
+#[test]
+fn a_commit_on_any_partition_clears_a_member_for_good() {
+    let mut patient = healthy();
+    patient.log().fresh_from = Some(200);
+    patient.commit(150);
+    let (group, logs) = (&mut patient.facts.groups[0], &patient.facts.logs);
+    let mut later = group.clone();
+    group.update(later.clone());
+    assert!(group.is_suspect(logs));
+    later.offsets.insert(orders(1), 201);
+    for _ in 0..2 {
+        group.update(later.clone());
+        assert!(!group.is_suspect(logs));
+    }
+}
+
+#[test]
+fn a_size_limit_is_short_when_it_fills_within_the_outage() {
+    let mut patient = healthy();
+    patient.facts.configs.get_mut("orders").unwrap().retention_bytes = Some(1 << 30);
+    assert_eq!(patient.found(), "");
+    patient.log().full_since = Some(NOW - 2 * 86_400_000);
+    assert_eq!(patient.found(), "");
+    patient.commit(110);
+    assert_eq!(patient.found(), "warning lag-near-retention");
+    patient.log().full_since = Some(NOW - 3_600_000);
+    assert_eq!(patient.found(), "warning lag-near-retention, warning short-retention");
+}
+
+#[test]
+fn min_isr_is_weighed_against_the_replicas() {
+    for (replicas, minimum, expected) in [
+        (3, 1, "warning min-isr"),
+        (3, 2, ""),
+        (3, 3, "warning min-isr"),
+        (1, 1, "warning single-replica"),
+        (1, 2, "error min-isr, warning single-replica"),
+    ] {
+        let mut patient = healthy();
+        patient.facts.topology.topics.get_mut("orders").unwrap().partitions[0].replicas.truncate(replicas);
+        patient.facts.configs.get_mut("orders").unwrap().min_in_sync = Some(minimum);
+        assert_eq!(patient.found(), expected, "{replicas} replicas, min.insync.replicas={minimum}");
+    }
+}
+
+#[test]
+fn a_transaction_is_judged_by_its_age_and_its_coordinator() {
+    let running = |age: i64| Owner::Running { transactional_id: "t".into(), since: NOW - age * 1000, timeout: DAY };
+    for (owner, expected) in [
+        (running(1), None),
+        (running(30), Some(Severity::Info)),
+        (running(90), Some(Severity::Warning)),
+        (Owner::Unknown, Some(Severity::Warning)),
+        (Owner::Nobody, Some(Severity::Error)),
+    ] {
+        let mut patient = healthy();
+        patient.facts.transactions =
+            vec![OpenTransaction { partition: orders(0), producer_id: 7, first_offset: 150, last_write: 0, owner }];
+        assert_eq!(patient.verdict().findings.first().map(|finding| finding.kind.severity), expected);
+    }
+}
+
+#[test]
+fn a_setting_is_a_warning_and_a_default_is_a_note() {
+    for (file, expected) in [
+        ("acks=0", "warning weak-acks"),
+        ("request.required.acks=1\nenable.idempotence=true", "warning weak-acks"),
+        ("acks=ALL\nenable.idempotence=False", "warning weak-acks"),
+        ("acks=all\nsasl.username=u", "info weak-acks"),
+        ("acks=all", ""),
+        ("enable.auto.commit=true\nauto.offset.reset=largest", "warning auto-commit, warning reset-latest"),
+        ("group.id=g", "info auto-commit, info reset-latest"),
+        ("group.id=g\nenable.auto.commit=true\nenable.auto.offset.store=false\nauto.offset.reset=earliest", ""),
+        ("security.protocol=SSL", ""),
+    ] {
+        let mut patient = healthy();
+        patient.examination.client = Some(("client.properties".into(), Properties::parse(file).unwrap()));
+        assert_eq!(patient.found(), expected, "{file}");
+    }
+}
