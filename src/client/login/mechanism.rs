@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::messages::{Reply, authenticate, handshake};
+use super::lease::Lease;
+use super::messages::begin;
 #[cfg(feature = "aws-msk-iam")]
 use super::msk::MskIam;
-use super::oauth::TokenCache;
+use super::oauth::{self, TokenEndpoint, show_token};
 use super::scram::{Hash, Scram};
-use super::token_endpoint::TokenEndpoint;
 use crate::addr::RealAddr;
-use crate::client::error::{ClientError, printable};
+use crate::client::ClientError;
 use crate::config::{Credentials, Secret};
 use crate::net::Stream;
 use crate::net::dial::read_secret;
@@ -20,7 +20,7 @@ pub(super) enum Mechanism {
     Plain { username: String, password: Secret },
     Scram { scram: Scram, password: Secret },
     Token { token: Secret, extensions: Extensions },
-    OauthClient { tokens: TokenCache, client_secret: Secret, extensions: Extensions },
+    OauthClient { tokens: Lease<TokenEndpoint>, client_secret: Secret, extensions: Extensions },
     AwsMskIam(MskIam),
 }
 
@@ -36,7 +36,7 @@ impl Mechanism {
             }
             Credentials::Token { token, extensions } => Self::Token { token, extensions },
             Credentials::OauthClient { token_url, client_id, client_secret, scope, extensions } => {
-                let tokens = TokenCache::new(TokenEndpoint { url: token_url, client_id, scope });
+                let tokens = Lease::new(TokenEndpoint { url: token_url, client_id, scope });
                 Self::OauthClient { tokens, client_secret, extensions }
             }
             Credentials::AwsMskIam { region } => Self::AwsMskIam(MskIam::new(region)),
@@ -47,7 +47,7 @@ impl Mechanism {
         match self {
             Self::Plain { .. } => "PLAIN",
             Self::Scram { scram, .. } => scram.name(),
-            Self::Token { .. } | Self::OauthClient { .. } => "OAUTHBEARER",
+            Self::Token { .. } | Self::OauthClient { .. } => oauth::MECHANISM,
             Self::AwsMskIam(_) => "AWS_MSK_IAM",
         }
     }
@@ -61,7 +61,8 @@ impl Mechanism {
             | Self::OauthClient { client_secret: secret, .. } => {
                 read_secret(secret).await.map_err(|error| ClientError::NoCredentials(error.to_string()))
             }
-            Self::AwsMskIam(iam) => iam.access_key_id().await,
+            // The AWS SDK finds its own.
+            Self::AwsMskIam(_) => Ok(String::new()),
         }
     }
 
@@ -72,45 +73,16 @@ impl Mechanism {
         broker: &RealAddr,
     ) -> Result<Option<Duration>, ClientError> {
         let last_reply = match self {
-            Self::Plain { username, .. } => self.begin(stream, format!("\0{username}\0{secret}")).await?,
-            Self::Scram { scram, .. } => {
-                handshake(stream, self.name()).await?;
-                scram.prove(stream, secret).await?
-            }
-            Self::Token { extensions, .. } => self.show_token(stream, secret, extensions).await?,
+            Self::Plain { username, .. } => begin(stream, self.name(), format!("\0{username}\0{secret}")).await,
+            Self::Scram { scram, .. } => scram.prove(stream, secret).await,
+            Self::Token { extensions, .. } => show_token(stream, secret, extensions).await,
             Self::OauthClient { tokens, extensions, .. } => {
-                let token = tokens.token(secret).await.map_err(ClientError::NoCredentials)?;
-                let outcome = self.show_token(stream, &token, extensions).await;
-                if matches!(outcome, Err(ClientError::LoginRejected { .. })) {
-                    tokens.forget(&token);
-                }
-                outcome?
+                let token = tokens.get(secret).await?;
+                tokens.judged(&token, show_token(stream, &token, extensions).await)
             }
-            Self::AwsMskIam(iam) => self.begin(stream, iam.signed_request(broker).await?).await?,
+            Self::AwsMskIam(iam) => iam.log_in(stream, self.name(), broker).await,
         };
-        Ok(last_reply.lifetime)
-    }
-
-    /// RFC 7628.
-    async fn show_token(
-        &self,
-        stream: &mut Stream,
-        token: &str,
-        extensions: &Extensions,
-    ) -> Result<Reply, ClientError> {
-        let extensions: String = extensions.iter().map(|(key, value)| format!("{key}={value}\x01")).collect();
-        let reply = self.begin(stream, format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", token.trim())).await?;
-        if reply.message.is_empty() {
-            return Ok(reply);
-        }
-        // A refusal comes as a challenge that holds the reason. Once that is acknowledged the broker fails the login.
-        let _ = authenticate(stream, "\x01").await;
-        Err(ClientError::LoginRejected { reason: printable(&String::from_utf8_lossy(&reply.message)) })
-    }
-
-    async fn begin(&self, stream: &mut Stream, first_message: String) -> Result<Reply, ClientError> {
-        handshake(stream, self.name()).await?;
-        authenticate(stream, first_message).await
+        Ok(last_reply?.lifetime)
     }
 }
 
@@ -124,11 +96,7 @@ impl MskIam {
         Self
     }
 
-    async fn access_key_id(&self) -> Result<String, ClientError> {
-        Err(ClientError::NoCredentials("AWS_MSK_IAM needs a kafgate built with --features aws-msk-iam".to_owned()))
-    }
-
-    async fn signed_request(&self, _broker: &RealAddr) -> Result<String, ClientError> {
-        self.access_key_id().await
+    async fn log_in(&self, _: &mut Stream, name: &str, _: &RealAddr) -> Result<super::messages::Reply, ClientError> {
+        Err(ClientError::NoCredentials(format!("{name} needs a kafgate built with --features aws-msk-iam")))
     }
 }

@@ -20,6 +20,16 @@ pub(super) struct Reply {
     pub lifetime: Option<Duration>,
 }
 
+/// Starts a login, with the first message of its mechanism.
+pub(super) async fn begin(
+    stream: &mut Stream,
+    mechanism: &'static str,
+    first_message: impl Into<Bytes>,
+) -> Result<Reply, ClientError> {
+    handshake(stream, mechanism).await?;
+    authenticate(stream, first_message).await
+}
+
 pub(in crate::client) async fn handshake(stream: &mut Stream, mechanism: &'static str) -> Result<(), ClientError> {
     let request = SaslHandshakeRequest::default().with_mechanism(StrBytes::from_static_str(mechanism));
     let response = exchange(stream, VERSION, &request, Bounds::SMALL).await?;

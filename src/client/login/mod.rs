@@ -2,13 +2,13 @@
 
 mod backoff;
 mod gate;
+mod lease;
 mod mechanism;
 mod messages;
 #[cfg(feature = "aws-msk-iam")]
 mod msk;
 mod oauth;
 mod scram;
-mod token_endpoint;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +22,14 @@ use crate::addr::RealAddr;
 use crate::config::Credentials;
 use crate::net::Stream;
 
+const USER_AGENT: &str = concat!("kafgate/", env!("CARGO_PKG_VERSION"));
+
 /// How long after a login with this lifetime to repeat it, ahead of the next request.
 ///
-/// A broker closes a connection on a request that it reads after the limit, so this leaves a margin. Kafka's Java
-/// client leaves 5 to 15%. A broker also refuses a second re-authentication within a second.
+/// A broker closes a connection on a request that it reads after the limit, and a request can wait unread behind a
+/// long poll or a JoinGroup. So the margin is wide. A broker also refuses a second re-authentication within a second.
 pub fn renewal_delay(lifetime: Duration) -> Duration {
-    lifetime.mul_f32(0.8).max(Duration::from_secs(1))
+    (lifetime / 2).max(Duration::from_secs(1))
 }
 
 /// Logs in with one set of credentials. Clones share tokens, derived keys and the back-off after a rejection.

@@ -1,103 +1,110 @@
-//! Keeps a token from the OAuth endpoint at hand: one fetch at a time, and the next before this one expires.
+//! OAUTHBEARER (RFC 7628), and the client-credentials grant that gets its tokens (RFC 6749, section 4.4).
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use arc_swap::ArcSwapOption;
-use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::Value;
+use ureq::Agent;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::backoff::Backoff;
-use super::token_endpoint::TokenEndpoint;
+use super::USER_AGENT;
+use super::lease::Issuer;
+use super::messages::{Reply, authenticate, begin};
+use crate::client::error::{ClientError, printable};
+use crate::net::Stream;
 
-/// A session ends with its token, and logs in again before that. The refresh must come earlier still, or the
-/// session would be renewed with the token that is about to end it.
-const REFRESH_AT: f32 = 0.5;
-/// How long a login that has a valid token waits for a newer one.
-const REFRESH_WAIT: Duration = Duration::from_secs(1);
+pub(super) const MECHANISM: &str = "OAUTHBEARER";
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Tokens that list many groups reach tens of KiB.
+const MAX_RESPONSE: u64 = 256 * 1024;
+/// For a token that does not say how long it lasts.
+const ASSUMED_LIFETIME_SECS: u64 = 300;
 
-pub(super) struct TokenCache(Arc<Shared>);
-
-struct Shared {
-    endpoint: TokenEndpoint,
-    token: ArcSwapOption<Token>,
-    /// Locked for the whole of a fetch.
-    last_failure: Arc<Mutex<Option<Failure>>>,
+pub(super) async fn show_token(
+    stream: &mut Stream,
+    token: &str,
+    extensions: &[(String, String)],
+) -> Result<Reply, ClientError> {
+    let extensions: String = extensions.iter().map(|(key, value)| format!("{key}={value}\x01")).collect();
+    let reply = begin(stream, MECHANISM, format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", token.trim())).await?;
+    if reply.message.is_empty() {
+        return Ok(reply);
+    }
+    // A refusal comes as a challenge that holds the reason. Once that is acknowledged the broker fails the login.
+    let _ = authenticate(stream, "\x01").await;
+    Err(ClientError::LoginRejected { reason: printable(&String::from_utf8_lossy(&reply.message)) })
 }
 
-struct Token {
-    value: String,
-    client_secret: String,
-    refresh_at: Instant,
-    expires_at: Instant,
+pub(super) struct TokenEndpoint {
+    pub url: String,
+    pub client_id: String,
+    pub scope: Option<String>,
 }
 
-struct Failure {
-    client_secret: String,
-    backoff: Backoff,
-}
+impl Issuer for TokenEndpoint {
+    type Credential = String;
 
-impl TokenCache {
-    pub fn new(endpoint: TokenEndpoint) -> Self {
-        Self(Arc::new(Shared { endpoint, token: ArcSwapOption::empty(), last_failure: Arc::default() }))
-    }
-
-    pub async fn token(&self, client_secret: &str) -> Result<String, String> {
-        if let Some(fresh) = self.fresh(client_secret) {
-            return Ok(fresh);
-        }
-        let refreshed = timeout(REFRESH_WAIT, self.refresh(client_secret)).await;
-        match (refreshed, self.0.token.load_full().filter(|token| Instant::now() < token.expires_at)) {
-            (Ok(Ok(new)), _) => Ok(new),
-            // An endpoint that is slow or down costs nothing while the last token lasts.
-            (_, Some(valid)) => Ok(valid.value.clone()),
-            (Ok(Err(cause)), None) => Err(cause),
-            (Err(_), None) => self.refresh(client_secret).await,
-        }
-    }
-
-    /// Drops a token that a broker refused, which may have been revoked.
-    pub fn forget(&self, value: &str) {
-        self.0.token.rcu(|held| held.clone().filter(|token| token.value != value));
-    }
-
-    fn fresh(&self, client_secret: &str) -> Option<String> {
-        let token = self.0.token.load_full()?;
-        (token.client_secret == client_secret && Instant::now() < token.refresh_at).then(|| token.value.clone())
-    }
-
-    async fn refresh(&self, client_secret: &str) -> Result<String, String> {
-        let mut last_failure = Arc::clone(&self.0.last_failure).lock_owned().await;
-        if let Some(fresh) = self.fresh(client_secret) {
-            return Ok(fresh);
-        }
-        last_failure.take_if(|failure| failure.client_secret != client_secret);
-        if let Some(failure) = last_failure.as_ref().filter(|failure| failure.backoff.remaining().is_some()) {
-            return Err(failure.backoff.cause.clone());
-        }
-        // The lock goes with the fetch, which runs to its end even if the session that began it goes away.
-        let (shared, client_secret) = (Arc::clone(&self.0), client_secret.to_owned());
-        let fetch = tokio::task::spawn_blocking(move || shared.fetch(client_secret, &mut last_failure));
-        fetch.await.map_err(|error| error.to_string())?
-    }
-}
-
-impl Shared {
-    fn fetch(&self, client_secret: String, last_failure: &mut Option<Failure>) -> Result<String, String> {
-        let asked_at = Instant::now();
-        let earlier = last_failure.take().map(|failure| failure.backoff);
-        match self.endpoint.fetch(&client_secret) {
-            Ok((value, lifetime)) => {
-                let (refresh_at, expires_at) = (Instant::now() + lifetime.mul_f32(REFRESH_AT), asked_at + lifetime);
-                let token = Token { value: value.clone(), client_secret, refresh_at, expires_at };
-                self.token.store(Some(Arc::new(token)));
-                Ok(value)
-            }
-            Err(cause) => {
-                tracing::warn!(reason = cause, "no OAuth token");
-                *last_failure = Some(Failure { client_secret, backoff: Backoff::after(earlier, cause.clone()) });
-                Err(cause)
+    fn issue(&self, client_secret: &str) -> Result<(String, Duration), String> {
+        let failed = |fault: String| format!("the token endpoint (upstream.sasl.token_url) {}", printable(&fault));
+        let (status, body) = self.post(client_secret).map_err(|error| failed(format!("gave no answer: {error}")))?;
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        match answer["access_token"].as_str() {
+            Some(token) if status.is_success() && !token.is_empty() => Ok((token.to_owned(), lifetime(&answer, token))),
+            _ => {
+                // Only these fields are quoted, since the rest may hold a token.
+                let said = ["error", "error_description"].map(|field| answer[field].as_str());
+                let said: String = said.into_iter().flatten().map(|text| format!(": {text}")).collect();
+                Err(failed(format!("answered {status} with no token{said}")))
             }
         }
     }
+}
+
+impl TokenEndpoint {
+    fn post(&self, client_secret: &str) -> Result<(ureq::http::StatusCode, Vec<u8>), ureq::Error> {
+        // As in Kafka's own clients, the id and the secret are not percent-encoded first.
+        let basic = BASE64_STANDARD.encode(format!("{}:{client_secret}", self.client_id));
+        let scope = self.scope.as_deref().map(|scope| ("scope", scope));
+        // Without TLS, a proxy from the environment would read the secret.
+        let proxy = ureq::Proxy::try_from_env().filter(|_| self.url.to_ascii_lowercase().starts_with("https:"));
+        let mut response = agent(proxy)
+            .post(&self.url)
+            .header("Authorization", format!("Basic {basic}"))
+            .header("Accept", "application/json")
+            .send_form([("grant_type", "client_credentials")].into_iter().chain(scope))?;
+        Ok((response.status(), response.body_mut().with_config().limit(MAX_RESPONSE).read_to_vec()?))
+    }
+}
+
+/// Made for each fetch, so that a change in the system's roots is picked up.
+fn agent(proxy: Option<ureq::Proxy>) -> Agent {
+    let system_roots = rustls_native_certs::load_native_certs().certs;
+    #[allow(deprecated, reason = "both legs run on ring, and a second provider would double the cryptography")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
+        .root_certs(RootCerts::from(system_roots.iter().map(|der| Certificate::from_der(der).to_owned())))
+        .build();
+    Agent::config_builder()
+        .tls_config(tls)
+        .proxy(proxy)
+        .timeout_global(Some(TIMEOUT))
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .user_agent(USER_AGENT)
+        .build()
+        .into()
+}
+
+fn lifetime(answer: &Value, token: &str) -> Duration {
+    // Microsoft's v1 endpoint writes the number as a string.
+    let stated = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
+    Duration::from_secs(stated.or_else(|| seconds_left_in_jwt(token)).unwrap_or(ASSUMED_LIFETIME_SECS))
+}
+
+fn seconds_left_in_jwt(token: &str) -> Option<u64> {
+    let claims: Value = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
+    Some((claims["exp"].as_f64()? as u64).saturating_sub(now))
 }

@@ -10,7 +10,7 @@ use rsasl::mechanisms::scram::properties::{Iterations, Salt, SaltedPassword};
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig, Session, SessionError};
 use rsasl::property::AuthId;
 
-use super::messages::{Reply, authenticate};
+use super::messages::{Reply, authenticate, begin};
 use crate::client::error::{ClientError, printable};
 use crate::net::Stream;
 
@@ -58,7 +58,7 @@ impl Scram {
     pub async fn prove(&self, stream: &mut Stream, password: &str) -> Result<Reply, ClientError> {
         let session = self.start(password).map_err(|error| ClientError::NoCredentials(error.to_string()))?;
         let (session, client_first) = step(session, None).await?;
-        let server_first = authenticate(stream, client_first).await?;
+        let server_first = begin(stream, self.name(), client_first).await?;
         let (session, client_final) = step(session, Some(&server_first)).await?;
         let server_final = authenticate(stream, client_final).await?;
         step(session, Some(&server_final)).await?;
