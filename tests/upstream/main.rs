@@ -1,0 +1,12 @@
+//! Reaching brokers and logging in to them, without Kafka.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod connection;
+mod dial;
+mod fixtures;
+mod login;
+mod oauth;
+mod scram;
+mod tunnels;

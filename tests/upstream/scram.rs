@@ -1,0 +1,86 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kafgate::client::Authenticator;
+use kafgate::config::{Credentials, Secret};
+use ring::{digest, hmac, pbkdf2};
+
+use crate::fixtures::*;
+use crate::support::{Cluster, Sasl, Step};
+
+const USERNAME: &str = "a=n,n";
+
+fn authenticator(password: Secret) -> Authenticator {
+    Authenticator::new(&Credentials::ScramSha256 { username: USERNAME.into(), password })
+}
+
+/// The server's side of RFC 5802. An impostor accepts any proof, without knowing the password.
+fn server(password: &str, salt: &'static str, iterations: u32, impostor: bool) -> Sasl {
+    let mut salted = [0; 32];
+    let (algorithm, count) = (pbkdf2::PBKDF2_HMAC_SHA256, iterations.min(8192).try_into().unwrap());
+    pbkdf2::derive(algorithm, count, salt.as_bytes(), password.as_bytes(), &mut salted);
+    let mac = |key: &[u8], text: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes());
+    let (client_key, server_key) = (mac(&salted, "Client Key"), mac(&salted, "Server Key"));
+
+    Sasl::new("SCRAM-SHA-256", move || {
+        let mut transcript = String::new();
+        move |token: &[u8]| {
+            let message = str::from_utf8(token).unwrap();
+            if let Some(nonce) = message.strip_prefix("n,,n=a=3Dn=2Cn,r=") {
+                let first = format!("r={nonce}more,s={},i={iterations}", BASE64_STANDARD.encode(salt));
+                transcript = format!("{},{first},", &message[3..]);
+                return Step::Challenge(first.into());
+            }
+            let (unproven, proof) = message.rsplit_once(",p=").unwrap();
+            transcript += unproven;
+            let signature = mac(digest::digest(&digest::SHA256, client_key.as_ref()).as_ref(), &transcript);
+            let right: Vec<u8> = client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
+            if !impostor && proof != BASE64_STANDARD.encode(right) {
+                return Step::Reject("invalid credentials".into());
+            }
+            Step::Accept(format!("v={}", BASE64_STANDARD.encode(mac(server_key.as_ref(), &transcript))).into())
+        }
+    })
+}
+
+async fn error_from(sasl: Sasl) -> String {
+    let cluster = Cluster::start(&[1]);
+    cluster.require_sasl(sasl);
+    log_in(&cluster, &authenticator(Secret::Given("pw".into()))).await.unwrap_err()
+}
+
+#[tokio::test]
+async fn the_kept_key_follows_the_password_the_salt_and_the_count() {
+    let (cluster, file) = (Cluster::start(&[1]), file_with(""));
+    let authenticator = authenticator(secret_in(&file));
+    for (password, salt, iterations) in
+        [("one", "a", 4096), ("one", "a", 4096), ("twö", "a", 4096), ("twö", "b", 4096), ("twö", "b", 4097)]
+    {
+        std::fs::write(&file, password).unwrap();
+        cluster.require_sasl(server(password, salt, iterations, false));
+        assert_eq!(log_in(&cluster, &authenticator).await, Ok(()), "{password} {salt} {iterations}");
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_password_gets_the_brokers_reason() {
+    assert_says(error_from(server("other", "a", 4096, false)).await, &["invalid credentials"]);
+}
+
+#[tokio::test]
+async fn a_broker_must_prove_that_it_knows_the_password() {
+    assert_says(error_from(server("other", "a", 4096, true)).await, &["could not prove"]);
+}
+
+#[tokio::test]
+async fn too_few_or_too_many_iterations_are_refused() {
+    for iterations in [1, u32::MAX] {
+        assert_says(error_from(server("pw", "a", iterations, false)).await, &["iteration count"]);
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_challenge_fails_the_login_and_no_more() {
+    for challenge in ["", "r", ",,", "r=other,s=YQ==,i=4096"] {
+        let sasl = Sasl::new("SCRAM-SHA-256", move || move |_: &[u8]| Step::Challenge(challenge.into()));
+        assert_says(error_from(sasl).await, &["SCRAM failed"]);
+    }
+}
