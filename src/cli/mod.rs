@@ -3,7 +3,9 @@
 mod check;
 mod doctor;
 pub mod help;
+mod logging;
 mod page;
+mod run;
 mod target;
 
 use std::io::{self, Write};
@@ -21,6 +23,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the proxy
+    #[command(after_help = help::RUN_EXAMPLES)]
+    Run(crate::config::Source),
     /// Check the settings, and print the endpoints and the ports to open
     #[command(after_help = help::CHECK_EXAMPLES)]
     Check(check::Args),
@@ -37,6 +42,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     match Cli::parse().command {
+        Command::Run(source) => run::run(source),
         Command::Check(args) => check::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => {

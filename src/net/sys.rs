@@ -1,7 +1,11 @@
-//! Every call that only Linux has. Elsewhere there are no pipes, so the copy path serves, and keepalive alone
-//! finds dead peers.
+//! Every call that only Linux has, and all `unsafe`. Elsewhere there are no pipes, so the copy path serves, and
+//! keepalive alone finds dead peers.
 
+use std::net::TcpListener;
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::io::unix::AsyncFd;
 
 pub use platform::{make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
 
@@ -15,6 +19,13 @@ pub struct PeerState {
     /// For how long packets have been sent again and again with no answer. A peer that is alive but not reading
     /// answers each window probe, so it never counts; TCP_USER_TIMEOUT would cut it.
     pub unanswered_for: Duration,
+}
+
+/// Watches a listener whose connections go to other runtimes. tokio's own listener would register each one here first.
+#[allow(unsafe_code)]
+pub fn watch_listener(listener: Arc<TcpListener>) -> std::io::Result<AsyncFd<Arc<TcpListener>>> {
+    // SAFETY: the `Arc` keeps the descriptor open, and unchanged, for as long as the `AsyncFd` lives.
+    Ok(unsafe { AsyncFd::register(listener) }?)
 }
 
 #[cfg(target_os = "linux")]

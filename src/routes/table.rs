@@ -92,6 +92,10 @@ impl Table {
         }
     }
 
+    pub fn has_same_holders(&self, other: &Self) -> bool {
+        self.holders == other.holders
+    }
+
     pub fn route(&self, door: Door) -> Route<'_> {
         let Some((&node, broker)) = self.node_behind(door).and_then(|node| self.brokers.get_key_value(&node)) else {
             return Route::Unknown;

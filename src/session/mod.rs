@@ -1,1 +1,34 @@
-//! One session's I/O.
+//! One session's I/O: a thin driver for the state machine in `relay`.
+
+mod ending;
+mod flow;
+mod pump;
+mod timing;
+
+use std::time::Instant;
+
+pub use ending::Ending;
+pub use pump::{Pause, Pump};
+
+use crate::config::Cluster;
+use crate::relay::{Relay, Surroundings};
+
+/// What a pump needs from the server, beyond what the state machine does.
+pub trait Host: Surroundings {
+    fn cluster(&self) -> &Cluster;
+    fn may_splice(&self) -> bool;
+    /// Starts a turn. The clock is read once for all that happens in it.
+    fn set_now(&mut self, now: Instant);
+    /// Ends a turn, with the bytes that it wrote to the broker and to the client.
+    fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay);
+    /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
+    fn news(&mut self) -> Option<Option<CloseOrder>>;
+}
+
+/// Close at the first quiet point from `at`, and in any case by `cut_at`.
+#[derive(Clone, Debug)]
+pub struct CloseOrder {
+    pub at: Instant,
+    pub cut_at: Instant,
+    pub ending: Ending,
+}

@@ -1,0 +1,153 @@
+//! `kafgate run`: starts the server, and turns signals into reloads, upgrades and the drain.
+
+use std::error::Error;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sd_notify::NotifyState;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing::{error, info, warn};
+
+use super::logging::Logging;
+use crate::config::{Config, Mode, Source};
+use crate::server::{Inheritance, Predecessor, Server};
+
+pub fn run(source: Source) -> ExitCode {
+    let (config, notes) = match source.load_with_notes() {
+        Ok(loaded) => loaded,
+        Err(faults) => {
+            eprintln!("{faults}");
+            return ExitCode::from(2);
+        }
+    };
+    let logging = Logging::start(config.log);
+    notes.iter().for_each(|note| warn!(detail = note, "settings"));
+    let served =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Box::from).and_then(|runtime| {
+            let served = runtime.block_on(async {
+                tokio::select! {
+                    served = serve(&source, config) => served,
+                    () = logging.count_repeats() => Ok(()),
+                }
+            });
+            // A name lookup that hangs must not hold up the exit.
+            runtime.shutdown_background();
+            served
+        });
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            error!(detail = cause.to_string(), "cannot start");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    async fn stop(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}
+
+async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
+    let mut signals =
+        Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
+    let (mut hang_up, mut upgrade) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
+    let (predecessor, inheritance) = Predecessor::find()?.unzip();
+    let server = Arc::new(Server::inherit(config, inheritance.unwrap_or_else(Inheritance::default))?);
+    info!(
+        pid = std::process::id(),
+        version = env!("CARGO_PKG_VERSION"),
+        session_limit = server.session_limit(),
+        "listening"
+    );
+    match predecessor {
+        Some(predecessor) => predecessor.relieve()?,
+        None => notify(&[NotifyState::Ready]),
+    }
+    introduce_clusters(&server);
+
+    let delay = loop {
+        tokio::select! {
+            () = signals.stop() => {
+                notify(&[NotifyState::Stopping]);
+                break server.config().drain.delay;
+            }
+            _ = hang_up.recv() => reload(source, &server),
+            _ = upgrade.recv() => match server.hand_over().await {
+                Ok(pid) => {
+                    notify(&[NotifyState::MainPid(pid), NotifyState::Ready]);
+                    info!(pid, "upgraded");
+                    // The new process is ready on the same ports, so balancers have nothing to notice.
+                    break Duration::ZERO;
+                }
+                Err(cause) => error!(detail = cause.to_string(), "upgrade failed"),
+            },
+        }
+    };
+    info!(sessions = server.session_count(), "draining");
+    tokio::select! {
+        () = server.drain_after(delay) => {}
+        () = signals.stop() => {}
+    }
+    info!(sessions_cut = server.session_count(), "stopped");
+    Ok(())
+}
+
+fn reload(source: &Source, server: &Server) {
+    if let Ok(now) = NotifyState::monotonic_usec_now() {
+        notify(&[NotifyState::Reloading, now]);
+    }
+    let reloaded = source.load_with_notes().map_err(|faults| faults.to_string()).and_then(|(mut config, notes)| {
+        notes.iter().for_each(|note| warn!(detail = note, "settings"));
+        keep_fixed_settings(&mut config, server.config());
+        server.reload(config).map_err(|error| error.to_string())
+    });
+    server.metrics().count_reload("config", reloaded.is_ok());
+    server.metrics().last_reload_ok.set(reloaded.is_ok().into());
+    match reloaded {
+        Ok(()) => info!(clusters = server.clusters().len(), "reloaded"),
+        Err(detail) => error!(detail, "reload refused"),
+    }
+    notify(&[NotifyState::Ready]);
+}
+
+/// Threads, the log and the admin port are set up once for each process.
+fn keep_fixed_settings(new: &mut Config, running: Config) {
+    let admin_port = |config: &Config| config.admin.as_ref().map(|admin| admin.listen);
+    let changes = [
+        ("threads", new.threads != running.threads),
+        ("log", new.log != running.log),
+        ("admin.listen", admin_port(new) != admin_port(&running)),
+    ];
+    for (setting, _) in changes.into_iter().filter(|(_, changed)| *changed) {
+        warn!(setting, detail = "it takes effect at an upgrade (SIGUSR2), which loses nothing", "setting not reloaded");
+    }
+    (new.threads, new.log) = (running.threads, running.log);
+    if admin_port(new) != admin_port(&running) {
+        new.admin = running.admin;
+    }
+}
+
+fn introduce_clusters(server: &Server) {
+    for gateway in server.clusters() {
+        if gateway.config().mode != Mode::PerBroker {
+            let detail = "every broker is advertised at one endpoint, on purpose; clients will fail, and acks=0 records are lost";
+            warn!(cluster = gateway.name(), detail, "mode is shared-vip");
+        }
+    }
+}
+
+/// Does nothing outside systemd.
+fn notify(states: &[NotifyState<'_>]) {
+    let _ = sd_notify::notify(states);
+}

@@ -1,0 +1,49 @@
+//! How a session ended.
+
+use std::fmt::Display;
+use std::io;
+
+use crate::metrics::CloseReason;
+use crate::net::tls::{Leg, explain};
+use crate::relay::Fault;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub reason: CloseReason,
+    /// The cause and its mend, where the reason does not say it all.
+    pub detail: Option<Box<str>>,
+}
+
+impl Ending {
+    pub fn new(reason: CloseReason, detail: impl Display) -> Self {
+        Self { reason, detail: Some(detail.to_string().into()) }
+    }
+
+    pub fn of_error(leg: Leg, error: &io::Error) -> Self {
+        let (tls, unreachable, reset) = match leg {
+            Leg::Client => (CloseReason::ClientTls, CloseReason::ClientUnreachable, CloseReason::ClientReset),
+            Leg::Broker => (CloseReason::BrokerTls, CloseReason::BrokerUnreachable, CloseReason::BrokerReset),
+        };
+        match error.kind() {
+            _ if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+                Self::new(tls, explain(error, leg))
+            }
+            io::ErrorKind::TimedOut | io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => {
+                Self::new(unreachable, "it answered no packet within dead_peer_timeout")
+            }
+            _ => Self::new(reset, error),
+        }
+    }
+}
+
+impl From<CloseReason> for Ending {
+    fn from(reason: CloseReason) -> Self {
+        Self { reason, detail: None }
+    }
+}
+
+impl From<Fault> for Ending {
+    fn from(fault: Fault) -> Self {
+        Self::new(fault.reason(), fault)
+    }
+}

@@ -1,0 +1,264 @@
+//! One direction of a session: read, judge, write.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use tokio::io::AsyncWrite;
+
+use crate::net::{Buffer, Pipe, Stream, sys};
+use crate::relay::{Fault, Step};
+
+/// Takes a 16 KiB batch with its headers in one read. What follows a longer frame's start is spliced.
+const FIRST_READ: usize = 32 << 10;
+/// Splice needs two calls and some page accounting, which shorter runs do not repay.
+const WORTH_SPLICING: usize = 32 << 10;
+/// After this many bytes the other sessions of the thread get a turn.
+const TURN: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Flow {
+    buffer: Buffer,
+    pipe: Option<Pipe>,
+    /// How many of the next bytes may pass: those in the buffer first, and then those yet to be read.
+    cleared: usize,
+    /// How many bytes after the cleared ones are to be discarded.
+    dropping: usize,
+    /// How many bytes the judge wants to see at once.
+    need: usize,
+    /// Bytes written since the host last took the count.
+    pub written: usize,
+    pub source: Source,
+    pub sink: Sink,
+    /// TLS may hold back what it has been given.
+    unflushed: bool,
+    /// The last read was full, so more is probably waiting.
+    bulk: bool,
+    pub has_read: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    #[default]
+    Open,
+    /// Read and discarded. Closing with unread bytes would send a reset, which destroys what was written.
+    Ignored,
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sink {
+    #[default]
+    Open,
+    /// Shutting down has begun; TLS may have to wait to say so.
+    Shutting,
+    Shut,
+    Failed,
+}
+
+/// Why a flow has stopped for now.
+pub enum Halt {
+    /// The judge does not want the next frame yet.
+    Held,
+    /// There are bytes to pass, and no connection to pass them to.
+    NeedsSink,
+    LoggedIn,
+    Fault(Fault),
+    SourceEnded(Option<io::Error>),
+    SinkFailed(io::Error),
+}
+
+impl Flow {
+    /// Moves bytes until the sockets allow no more, or something needs the pump's attention.
+    pub fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        source: &mut Stream,
+        mut sink: Option<&mut Stream>,
+        may_splice: bool,
+        mut judge: impl FnMut(&[u8]) -> Result<Step, Fault>,
+    ) -> Poll<Halt> {
+        let mut taken = 0;
+        loop {
+            let halt = self.judge_buffer(&mut judge);
+            if matches!(halt, Some(Halt::Fault(_) | Halt::LoggedIn)) {
+                return halt.map_or(Poll::Pending, Poll::Ready);
+            }
+            if self.has_output() {
+                if sink.is_none() && self.sink == Sink::Open {
+                    return Poll::Ready(Halt::NeedsSink);
+                }
+                if let Err(error) = ready!(self.poll_write(cx, sink.as_deref_mut())) {
+                    self.sink = Sink::Failed;
+                    return Poll::Ready(Halt::SinkFailed(error));
+                }
+            }
+            if let Some(held) = halt {
+                return Poll::Ready(held);
+            }
+            if self.source == Source::Ended {
+                return Poll::Pending;
+            }
+            if taken >= TURN {
+                // Unlike a plain wake, this lets the runtime look for ready sockets first.
+                let _ = pin!(tokio::task::yield_now()).poll(cx);
+                return Poll::Pending;
+            }
+            match ready!(self.poll_read(cx, source, sink.as_deref(), may_splice)) {
+                Ok(count @ 1..) => taken += count,
+                ended => {
+                    self.stop_judging();
+                    self.source = Source::Ended;
+                    return Poll::Ready(Halt::SourceEnded(ended.err()));
+                }
+            }
+        }
+    }
+
+    /// Whether bytes wait to be written.
+    pub fn has_output(&self) -> bool {
+        self.pipe.is_some() || self.unflushed || (self.cleared > 0 && !self.buffer.is_empty())
+    }
+
+    /// Whether every frame that was begun has been written in full.
+    pub fn is_between_frames(&self) -> bool {
+        self.cleared == 0 && !self.has_output()
+    }
+
+    /// Whether all that will ever pass has been written.
+    pub fn is_spent(&self) -> bool {
+        self.source != Source::Open && !self.has_output()
+    }
+
+    /// Lets what is cleared pass, and nothing after it.
+    pub fn ignore_source(&mut self) {
+        self.stop_judging();
+        if self.source == Source::Open {
+            self.source = Source::Ignored;
+        }
+    }
+
+    /// Sends the sink its EOF, once.
+    pub fn shut(&mut self, cx: &mut Context<'_>, sink: Option<&mut Stream>) {
+        if matches!(self.sink, Sink::Open | Sink::Shutting) {
+            let shut = sink.is_none_or(|sink| Pin::new(sink).poll_shutdown(cx).is_ready());
+            self.sink = if shut { Sink::Shut } else { Sink::Shutting };
+        }
+    }
+
+    pub fn park(&mut self) {
+        self.buffer.park();
+    }
+
+    fn stop_judging(&mut self) {
+        self.cleared = self.cleared.min(self.buffer.len());
+        self.buffer.replace(self.cleared..self.buffer.len(), &[]);
+    }
+
+    fn judge_buffer(&mut self, judge: &mut impl FnMut(&[u8]) -> Result<Step, Fault>) -> Option<Halt> {
+        while self.cleared < self.buffer.len() {
+            let (at, unjudged) = (self.cleared, &self.buffer.bytes()[self.cleared..]);
+            if self.dropping > 0 {
+                let count = self.dropping.min(unjudged.len());
+                self.buffer.replace(at..at + count, &[]);
+                self.dropping -= count;
+                continue;
+            }
+            if unjudged.len() < self.need {
+                break;
+            }
+            self.need = 0;
+            match judge(unjudged) {
+                Ok(Step::Pass(count)) => self.cleared += count,
+                Ok(Step::Drop(count)) => self.dropping = count,
+                Ok(Step::Replace(count, with)) => {
+                    self.buffer.replace(at..at + count, &with);
+                    self.cleared += with.len();
+                }
+                Ok(Step::Need(count)) => self.need = count,
+                Ok(Step::Hold) => return Some(Halt::Held),
+                Ok(Step::LoggedIn(count)) => {
+                    self.dropping = count;
+                    return Some(Halt::LoggedIn);
+                }
+                Err(fault) => {
+                    self.ignore_source();
+                    return Some(Halt::Fault(fault));
+                }
+            }
+        }
+        None
+    }
+
+    /// Writes all that is cleared and has arrived. For a sink that is no longer open, it is discarded.
+    fn poll_write(&mut self, cx: &mut Context<'_>, sink: Option<&mut Stream>) -> Poll<io::Result<()>> {
+        let mut ready_bytes = self.cleared.min(self.buffer.len());
+        let Some(sink) = sink.filter(|_| self.sink == Sink::Open) else {
+            self.buffer.consume(ready_bytes);
+            self.cleared -= ready_bytes;
+            (self.pipe, self.unflushed) = (None, false);
+            return Poll::Ready(Ok(()));
+        };
+        while let Some(pipe) = &mut self.pipe {
+            self.written += ready!(pipe.poll_drain(cx, sink.tcp()))?;
+            if let Some(empty) = self.pipe.take_if(|pipe| pipe.held() == 0) {
+                empty.give_back();
+            }
+        }
+        while ready_bytes > 0 {
+            let count = ready!(Pin::new(&mut *sink).poll_write(cx, &self.buffer.bytes()[..ready_bytes]))?;
+            if count == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            self.buffer.consume(count);
+            self.cleared -= count;
+            self.written += count;
+            self.unflushed = true;
+            ready_bytes -= count;
+        }
+        ready!(Pin::new(sink).poll_flush(cx))?;
+        self.unflushed = false;
+        Poll::Ready(Ok(()))
+    }
+
+    /// Reads into the buffer or, within a long run, into a pipe.
+    fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        source: &mut Stream,
+        sink: Option<&Stream>,
+        may_splice: bool,
+    ) -> Poll<io::Result<usize>> {
+        if let Some(tcp) = source.spliceable() {
+            ready!(tcp.poll_read_ready(cx))?;
+        }
+        let sink = sink.filter(|_| self.sink == Sink::Open);
+        // Taking no more than the sink has room for leaves a stalled reader holding neither a pipe nor a block.
+        let room = sink.filter(|_| self.bulk).and_then(|sink| sys::send_room(sink.tcp())).unwrap_or(usize::MAX);
+        let splices = may_splice && self.bulk && self.cleared.min(room) >= WORTH_SPLICING;
+        if splices
+            && sink.is_some_and(|sink| matches!(sink, Stream::Plain(_)))
+            && let Some(tcp) = source.spliceable()
+            && let Some(mut pipe) = Pipe::borrow()
+        {
+            let filled = pipe.poll_fill(cx, tcp, self.cleared.min(room).min(Pipe::SIZE));
+            if pipe.held() == 0 {
+                pipe.give_back();
+            } else {
+                self.cleared -= pipe.held();
+                self.pipe = Some(pipe);
+                self.bulk = self.cleared > 0;
+            }
+            return filled;
+        }
+
+        let limit = if self.bulk { room.clamp(FIRST_READ, Buffer::BLOCK) } else { FIRST_READ };
+        let count = ready!(self.buffer.poll_fill(cx, source, limit))?;
+        self.bulk = count >= FIRST_READ;
+        self.has_read |= count > 0;
+        if self.source == Source::Ignored {
+            self.buffer.consume(count);
+        }
+        Poll::Ready(Ok(count))
+    }
+}
