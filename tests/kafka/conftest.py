@@ -1,9 +1,10 @@
 """Fixtures for every suite. JVMs are dear, so those that can be are shared by the whole run."""
 
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
-from lab import INGRESS, Client, Cluster, Java, Kafgate, Zone, tools
+from lab import INGRESS, Client, Cluster, Java, Kafgate, Listener, Zone, tools
 
 
 def pytest_addoption(parser):
@@ -35,10 +36,25 @@ def fail_if_skipped(report):
 
 
 @pytest.fixture(scope="session")
-def kafka():
-    """Three brokers of the newest Kafka. Leave them as you found them."""
-    with Cluster() as cluster:
-        yield cluster
+def kafka_of():
+    """`kafka_of("3.9.2")` is the shared cluster of that version: three brokers. Leave them as you found them."""
+    listeners = [
+        # Names that resolve nowhere, as from a container.
+        Listener("DOCKER", 9094, advertise="kafka-{id}:29092"),
+        Listener("V6", 9096, advertise="[{ip6}]:{port}", bind="[{ip6}]"),
+    ]
+    with ExitStack() as stack:
+        yield cache(lambda version: stack.enter_context(Cluster(version, listeners=listeners)))
+
+
+@pytest.fixture(scope="session")
+def kafka(kafka_of):
+    return kafka_of("4.4.0")
+
+
+@pytest.fixture(params=["3.9.2", "2.8.2"])
+def old_kafka(request, kafka_of):
+    return kafka_of(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,10 @@ class Background(Generic[Outcome]):
         """How many records have been acknowledged, or read."""
         return int(self._client.call(op="progress", name=self._name))
 
+    def positions(self) -> dict[int, int]:
+        """The highest offset that a consumer has read in each partition."""
+        return {int(key): offset for key, offset in self._client.call(op="positions", name=self._name).items()}
+
     def await_more(self, count: int) -> None:
         goal = self.progress() + count
         eventually(lambda: self.progress() >= goal, f"{count} more records (see {self._client.process.log_file})")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from . import network, records, tools
@@ -112,6 +112,11 @@ class Cluster(Closing):
         eventually(leaders_answer, f"the leaders of {topic}")
         return topic
 
+    def configure_group(self, group: str, name: str, value: object) -> None:
+        entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(ResourceType.GROUP, group, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource], request_timeout=PATIENCE)[resource].result()
+
     def stored(self, topic: Topic, isolation: str = "read_committed") -> list[Record]:
         return records.read_all(self.inner, topic, isolation)
 
@@ -137,7 +142,7 @@ class Cluster(Closing):
         for node in nodes:
             loggers = ["kafka.server.KafkaRaftServer", "kafka.server.KafkaServer"]
             flags = [f"-Dorg.slf4j.simpleLogger.log.{logger}=info" for logger in loggers]
-            arguments = [*self._jvm_flags, *flags, "kafka.Kafka", self._configure(node)]
+            arguments: list[str | Path] = [*self._jvm_flags, *flags, "kafka.Kafka", self._configure(node)]
             self.brokers[node] = Jvm(f"c{self._number}-broker{node}", self._jars, arguments, may_record=True)
         for node in nodes:
             started = "] started" if self._has_zookeeper else "Kafka Server started"

@@ -20,9 +20,10 @@ class Java(Client):
         """Runs a class under org.apache.kafka.tools, such as TopicCommand, and returns what it printed."""
         return str(self.call(op="tool", name=f"org.apache.kafka.tools.{name}", arguments=arguments))
 
-    def move_leaders(self, bootstrap: str, topic: Topic) -> int:
-        """Hands every partition to its next replica, and returns how many moved."""
-        return int(self.call(op="move_leaders", bootstrap=bootstrap, topic=topic))
+    def move_leaders(self, bootstrap: str, topic: Topic, partitions: int | None = None) -> int:
+        """Hands every partition, or the first so many, to its next replica. Returns how many moved."""
+        partitions = partitions or topic.partitions
+        return int(self.call(op="move_leaders", bootstrap=bootstrap, topic=topic, partitions=partitions))
 
     def producer(self, bootstrap: str, properties: Properties = None) -> "Handle":
         """Its steps are init, begin, send(topic, partition, values), flush, commit, abort and close."""

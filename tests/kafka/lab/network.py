@@ -10,9 +10,9 @@ import itertools
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from . import tools
 
@@ -41,22 +41,6 @@ def add_host(name: str, *addresses: str) -> None:
 
 def remove_host(name: str) -> None:
     add_host(name)
-
-
-@contextmanager
-def dropping(*matches: str, percent: int = 100) -> Iterator[None]:
-    """Silently drops arriving packets that fit any nftables match, such as `ip daddr 10.1.1.2 tcp dport 9092`."""
-    table = tools.unique("drop")
-    chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
-    rules = "".join(f"{match} {chance} drop\n" for match in matches)
-    script = f"table inet {table} {{\nchain input {{\ntype filter hook input priority 0\n{rules}}}\n}}\n"
-    subprocess.run(["nft", "-f", "-"], input=script, text=True, check=True)
-    with _current_namespace() as namespace:
-        try:
-            yield
-        finally:
-            with _inside(namespace):
-                subprocess.run(["nft", "delete", "table", "inet", table], check=True)
 
 
 class Zone:
@@ -88,21 +72,22 @@ class Zone:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Sockets, threads and processes that this thread makes meanwhile belong to the zone for life."""
-        with open(f"/run/netns/{self.name}") as namespace, _inside(namespace.fileno()):
-            yield
+        with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{self.name}") as zone:
+            _setns(zone.fileno())
+            try:
+                yield
+            finally:
+                _setns(home.fileno())
 
     @contextmanager
     def cut_off(self, percent: int = 100) -> Iterator[None]:
         """A partition: packets vanish in both directions, and nobody is told."""
         # Neighbour discovery stays up, or senders would get "no route to host".
-        with self.entered():
-            inbound = dropping("iifname eth0 meta l4proto tcp", percent=percent)
-            inbound.__enter__()
-        try:
-            with dropping(f"iifname {self.name} meta l4proto tcp", percent=percent):
-                yield
-        finally:
-            inbound.__exit__(None, None, None)
+        with (
+            dropping(f"iifname {self.name} meta l4proto tcp", percent=percent),
+            dropping("iifname eth0 meta l4proto tcp", percent=percent, zone=self),
+        ):
+            yield
 
     def __enter__(self) -> Self:
         return self
@@ -111,20 +96,37 @@ class Zone:
         ip(f"link delete {self.name}", f"netns delete {self.name}")
 
 
-@contextmanager
-def _current_namespace() -> Iterator[int]:
-    with open("/proc/thread-self/ns/net") as namespace:
-        yield namespace.fileno()
+def within(zone: Zone | None) -> AbstractContextManager[None]:
+    return zone.entered() if zone else nullcontext()
+
+
+class Connection(NamedTuple):
+    local: str
+    unacknowledged: int
+
+
+def connections(zone: Zone | None = None) -> list[Connection]:
+    with within(zone):
+        table = subprocess.check_output(["ss", "--tcp", "--numeric", "--no-header", "state", "established"], text=True)
+    return [Connection(local, int(send_queue)) for _, send_queue, local, *_ in map(str.split, table.splitlines())]
 
 
 @contextmanager
-def _inside(namespace: int) -> Iterator[None]:
-    with _current_namespace() as home:
-        _setns(namespace)
-        try:
-            yield
-        finally:
-            _setns(home)
+def dropping(*matches: str, percent: int = 100, zone: Zone | None = None) -> Iterator[None]:
+    """Silently drops arriving packets that fit any nftables match, such as `ip daddr 10.1.1.2 tcp dport 9092`."""
+
+    def nft(script: str) -> None:
+        with within(zone):
+            subprocess.run(["nft", "-f", "-"], input=script, text=True, check=True)
+
+    table = tools.unique("drop")
+    chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
+    rules = "".join(f"{match} {chance} drop\n" for match in matches)
+    nft(f"table inet {table} {{\nchain input {{\ntype filter hook input priority 0\n{rules}}}\n}}\n")
+    try:
+        yield
+    finally:
+        nft(f"delete table inet {table}\n")
 
 
 def _setns(namespace: int) -> None:

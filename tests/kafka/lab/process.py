@@ -6,12 +6,12 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from . import tools
-from .network import Zone
+from .network import Zone, within
 
 T = TypeVar("T")
 
@@ -67,10 +67,9 @@ class Process(Closing):
     ) -> None:
         self.name = tools.unique(name)
         self.log_file = tools.LOGS / f"{self.name}.log"
-        network: AbstractContextManager[None] = zone.entered() if zone else nullcontext()
-        with self.log_file.open("ab") as log, network:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.child = subprocess.Popen(
+        with self.log_file.open("ab") as log, within(zone):
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self.child: subprocess.Popen[bytes] = subprocess.Popen(
                 command, env={**os.environ, **(env or {})}, process_group=0, **(streams | popen)
             )
         self.pid = self.child.pid

@@ -40,6 +40,7 @@ def small_and_quick(brokers: int) -> dict[str, object]:
         "group.min.session.timeout.ms": 1000,
         "group.consumer.heartbeat.interval.ms": 500,
         "group.consumer.min.heartbeat.interval.ms": 500,
+        "group.consumer.min.session.timeout.ms": 1000,
         "group.share.heartbeat.interval.ms": 500,
         "group.share.min.heartbeat.interval.ms": 500,
         "offsets.topic.num.partitions": 3,

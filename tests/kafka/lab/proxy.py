@@ -6,14 +6,14 @@ import signal
 import subprocess
 import tomllib
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from . import tools
-from .network import Zone
+from .network import Zone, within
 from .process import PATIENCE, Process, eventually
 
 Line = dict[str, Any]
@@ -23,7 +23,7 @@ Config = Mapping[str, Any] | str
 def run_kafgate(*arguments: str | Path, zone: Zone | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command that ends by itself, such as `check` or `doctor`."""
     options = {"capture_output": True, "text": True, "timeout": PATIENCE} | options
-    with zone.entered() if zone else nullcontext():
+    with within(zone):
         return subprocess.run([tools.BINARY, *arguments], **options)
 
 

@@ -30,7 +30,8 @@ final class Administer {
             throw new IllegalStateException("exit status " + status);
         });
         try {
-            Class.forName(name).getMethod("main", String[].class).invoke(null, (Object) arguments.toArray(String[]::new));
+            var main = Class.forName(name).getMethod("main", String[].class);
+            main.invoke(null, (Object) arguments.toArray(String[]::new));
         } catch (InvocationTargetException error) {
             if (statuses.isEmpty() || statuses.get(0) != 0) {
                 throw new IllegalStateException(name + " failed: " + printed.toString(StandardCharsets.UTF_8), error);
@@ -47,10 +48,12 @@ final class Administer {
         String topic = command.text("topic");
         try (var admin = Admin.create(command.settings(Map.of()))) {
             var orders = new HashMap<TopicPartition, Optional<NewPartitionReassignment>>();
-            for (var partition : admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions()) {
+            var partitions = admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions();
+            for (var partition : partitions.subList(0, command.number("partitions"))) {
                 var replicas = new ArrayList<>(partition.replicas().stream().map(Node::id).toList());
                 Collections.rotate(replicas, -1 - replicas.indexOf(partition.leader().id()));
-                orders.put(new TopicPartition(topic, partition.partition()), Optional.of(new NewPartitionReassignment(replicas)));
+                var order = new NewPartitionReassignment(replicas);
+                orders.put(new TopicPartition(topic, partition.partition()), Optional.of(order));
             }
             admin.alterPartitionReassignments(orders).all().get();
             // The count of partitions that moved; one whose next replica is out of sync stays.

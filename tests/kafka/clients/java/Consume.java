@@ -3,6 +3,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaShareConsumer;
@@ -10,6 +11,7 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 
 /** Reads in a consumer group or a share group. Closing the consumer commits. */
 final class Consume extends Job {
+    final Map<Integer, Long> positions = new ConcurrentHashMap<>();
     private final List<List<Object>> records = Collections.synchronizedList(new ArrayList<>());
 
     Consume(Command command) {
@@ -47,6 +49,7 @@ final class Consume extends Job {
         while (count < 0 ? !finishing : records.size() < count && elapsedMillis() < timeoutMillis()) {
             for (var record : poll.apply(Duration.ofMillis(200))) {
                 records.add(List.of(record.partition(), record.offset(), record.value().stripTrailing()));
+                positions.merge(record.partition(), record.offset(), Math::max);
             }
         }
     }

@@ -44,6 +44,7 @@ public final class Main {
             case "produce" -> start(new Produce(command), command);
             case "consume" -> start(new Consume(command), command);
             case "progress" -> progress(background.get(name));
+            case "positions" -> ((Consume) background.get(name).job).positions;
             case "finish" -> finish(background.remove(name));
             case "open_producer" -> handles.put(name, Steps.producer(command));
             case "open_consumer" -> handles.put(name, Steps.consumer(command));

@@ -13,6 +13,7 @@ class Job:
         self.timeout: float = command["timeout"]
         self.finishing = False
         self.errors: Counter[str] = Counter()
+        self.positions: dict[int, int] = {}
         self._started = time.monotonic()
         self._sent: list[str] = []
         self._acknowledged: list[str] = []
@@ -52,6 +53,7 @@ class Job:
 
     def receive(self, partition: int, offset: int, value: bytes) -> None:
         self._records.append((partition, offset, value.decode().rstrip()))
+        self.positions[partition] = max(offset, self.positions.get(partition, 0))
 
     def consumed(self) -> dict[str, object]:
         return {"records": self._records, "errors": self.errors}

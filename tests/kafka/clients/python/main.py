@@ -22,6 +22,8 @@ def main(library: str) -> None:
             if outcome.done():
                 outcome.result()
             return job.progress()
+        if command["op"] == "positions":
+            return dict(background[command["name"]][0].positions)
         if command["op"] == "finish":
             job, outcome = background.pop(command["name"])
             job.finishing = True
