@@ -53,13 +53,15 @@ fn all_series() -> Vec<Series> {
     let tls_sizes = around(&[16 * KIB, 64 * KIB, 256 * KIB], &[2000]);
     // In a frame of 1 MiB, these put each partition's records on either side of a threshold.
     let partitions = [1, 3, 5, 15, 17, 31, 33, 63, 65, 240, 270, 1000, 5000];
+    // kafgate has 24 pipes, and copies when all are taken.
+    let bulk_sessions = [1, 2, 9, 23, 26, 70, 150];
     vec![
         series("fetch by size", &sizes, |size| Load::new(Api::Fetch, size)),
         series("produce by size", &sizes, |size| Load::new(Api::Produce, size)),
         series("1 MiB fetch by partitions", &partitions, |count| Load::new(Api::Fetch, MIB).partitions(count)),
         series("1 MiB produce by partitions", &[1, 30, 1000], |count| Load::new(Api::Produce, MIB).partitions(count)),
         series("small produce by sessions", &[1, 3, 17, 100, 1000], |count| SMALL_PRODUCE.sessions(count)),
-        series("1 MiB fetch by sessions", &[1, 2, 9, 30, 70, 150], |count| Load::new(Api::Fetch, MIB).sessions(count)),
+        series("1 MiB fetch by sessions", &bulk_sessions, |count| Load::new(Api::Fetch, MIB).sessions(count)),
         series("TLS fetch by size", &tls_sizes, |size| Load::new(Api::Fetch, size).tls()),
         series("TLS produce by size", &tls_sizes, |size| Load::new(Api::Produce, size).tls()),
     ]

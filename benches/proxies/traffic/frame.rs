@@ -75,7 +75,7 @@ pub fn gather(head: &mut Vec<u8>, wanted: usize, input: &mut &[u8]) -> bool {
 /// Compares one arriving frame with the frame that should arrive.
 ///
 /// Records are random, so the two ends of each read show any loss or shift. Comparing every byte
-/// would take a fifth of the load's core, and is done for one frame in [`Self::WHOLE_EVERY`].
+/// would take a fifth of the load's core, and is done for a session's first two frames and then one in 16.
 pub struct Check {
     remaining: Bytes,
     whole: bool,
@@ -90,7 +90,7 @@ impl Check {
         if head[..id_at] != expected[..id_at] || head[id_at + 4..] != expected[id_at + 4..head.len()] {
             return Err(format!("a frame starts {head:02x?}, not {:02x?}", &expected[..head.len()]).into());
         }
-        Ok(Self { remaining: expected.slice(head.len()..), whole: number % Self::WHOLE_EVERY == 0 })
+        Ok(Self { remaining: expected.slice(head.len()..), whole: number < 2 || number % Self::WHOLE_EVERY == 0 })
     }
 
     /// Takes this frame's share of `input`, and says whether the frame is complete.
