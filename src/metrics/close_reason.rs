@@ -20,6 +20,8 @@ pub enum CloseReason {
     ApiDenied,
 
     BrokerClosed,
+    /// Before its first response.
+    BrokerClosedAtOnce,
     BrokerReset,
     BrokerUnreachable,
     BrokerNotKafka,

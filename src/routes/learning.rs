@@ -89,7 +89,7 @@ impl Table {
             let best = candidates.into_iter().max_by_key(|&(real, votes)| (votes, current.as_ref() == Some(real)));
             let Some((real, votes)) = best else { continue };
             let Some((broker, _)) = self.entry(node, real) else { continue };
-            let is_confirmed = votes.says_so_itself || 2 * votes.count >= views.len();
+            let is_confirmed = votes.says_so_itself || 2 * votes.count > views.len();
             if is_confirmed {
                 broker.move_to(real);
                 present.insert(node);

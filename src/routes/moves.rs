@@ -9,6 +9,8 @@ use super::{Door, Table, endpoints};
 use crate::addr::{AdvertisedAddr, ListenAddr, NodeId, PortRange, RealAddr};
 use crate::config::{BrokerPorts, Cluster, Mode};
 
+type Endpoint = (NodeId, ListenAddr, AdvertisedAddr);
+
 /// The endpoints that one cluster's clients may hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
@@ -16,16 +18,14 @@ pub struct Layout {
     pub table: Table,
     seeds: Vec<RealAddr>,
     range: Option<PortRange>,
-    endpoints: Vec<(NodeId, ListenAddr, AdvertisedAddr)>,
+    endpoints: Vec<Endpoint>,
 }
 
 /// An endpoint that its broker would lose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Theft {
     cluster: String,
-    node: NodeId,
-    listen: ListenAddr,
-    advertised: AdvertisedAddr,
+    endpoint: Endpoint,
     taker: String,
 }
 
@@ -43,37 +43,41 @@ impl Layout {
         }
     }
 
-    /// Whether `cluster` configures the same Kafka cluster, perhaps under a new name.
-    pub fn is_of(&self, cluster: &Cluster) -> bool {
-        let same_id = cluster.cluster_id.as_ref().zip(self.table.cluster_id.as_ref()).map(|(new, old)| new == old);
-        same_id.unwrap_or_else(|| cluster.name == self.name || cluster.bootstrap == self.seeds)
+    /// The layout of the Kafka cluster that `cluster`, one of `all`, configures, perhaps under a new name.
+    pub fn find<'a>(layouts: &'a [Self], cluster: &Cluster, all: &[Cluster]) -> Option<&'a Self> {
+        let is_renamed =
+            |layout: &&Self| layout.seeds == cluster.bootstrap && all.iter().all(|other| other.name != layout.name);
+        let layout =
+            layouts.iter().find(|layout| layout.name == cluster.name).or_else(|| layouts.iter().find(is_renamed))?;
+        let ids = cluster.cluster_id.as_ref().zip(layout.table.cluster_id.as_ref());
+        ids.is_none_or(|(new, old)| new == old).then_some(layout)
     }
 
+    /// Who would get an endpoint of this layout under `cluster`, whose own layout is `new`.
     fn taker(
         &self,
-        node: NodeId,
-        listen: &ListenAddr,
-        advertised: &AdvertisedAddr,
+        (node, listen, advertised): &Endpoint,
         new: &Self,
         cluster: &Cluster,
+        same_cluster: bool,
     ) -> Option<String> {
-        let is_same = |other: NodeId| self.is_of(cluster) && other == node;
+        let is_stranger = |other: NodeId| !same_cluster || other != *node;
         let name = |other: NodeId| format!("broker {other} of cluster {:?}", cluster.name);
-        if let Some((other, ..)) = new.endpoints.iter().find(|(other, _, addr)| addr == advertised && !is_same(*other))
+        if let Some((other, ..)) =
+            new.endpoints.iter().find(|(other, _, addr)| addr == advertised && is_stranger(*other))
         {
             return Some(name(*other));
         }
         let door = endpoints::listeners(cluster).into_iter().find(|(addr, _)| addr == listen).map(|(_, door)| door);
-        let resized = self.is_of(cluster)
-            && self
-                .range
-                .zip(new.range)
-                .is_some_and(|(old, new)| old.size() != new.size() && old.first <= new.last && new.first <= old.last);
+        let is_resized = |(old, new): (PortRange, PortRange)| {
+            old.size() != new.size() && old.first <= new.last && new.first <= old.last
+        };
+        let moves = endpoints::slot(cluster, *node).is_some_and(|port| port != listen.port());
         match (door, door.and_then(|door| new.table.node_behind(door))) {
-            (_, Some(other)) => (!is_same(other)).then(|| name(other)),
+            (_, Some(other)) => is_stranger(other).then(|| name(other)),
             (Some(Door::Bootstrap), _) => Some(format!("the bootstrap port of cluster {:?}", cluster.name)),
-            (Some(Door::Slot(_)), _) if !self.is_of(cluster) => Some(format!("cluster {:?}", cluster.name)),
-            _ if resized && endpoints::slot(cluster, node).is_some_and(|port| port != listen.port()) => {
+            (Some(Door::Slot(_)), _) if !same_cluster => Some(format!("cluster {:?}", cluster.name)),
+            _ if same_cluster && moves && self.range.zip(new.range).is_some_and(is_resized) => {
                 Some("another node id, as the range is resized".to_owned())
             }
             _ => None,
@@ -85,27 +89,20 @@ impl Layout {
 pub fn thefts(old: &[Layout], clusters: &[Cluster], now: SystemTime) -> Vec<Theft> {
     let mut found = Vec::new();
     for cluster in clusters {
-        let mut table =
-            old.iter().find(|layout| layout.is_of(cluster)).map(|layout| layout.table.clone()).unwrap_or_default();
+        let own = Layout::find(old, cluster, clusters);
+        let mut table = own.map(|layout| layout.table.clone()).unwrap_or_default();
         table.arrange(cluster, now);
         let new = Layout::of(cluster, table);
         for layout in old {
+            let same_cluster = own.is_some_and(|own| own.name == layout.name);
             // A cluster that no longer answers may be replaced by naming the new one's id.
-            if layout.name == cluster.name
-                && !layout.is_of(cluster)
-                && !layout.table.brokers.values().any(|broker| broker.live)
+            if layout.name == cluster.name && !same_cluster && !layout.table.brokers.values().any(|broker| broker.live)
             {
                 continue;
             }
-            found.extend(layout.endpoints.iter().filter_map(|(node, listen, advertised)| {
-                let taker = layout.taker(*node, listen, advertised, &new, cluster)?;
-                Some(Theft {
-                    cluster: layout.name.clone(),
-                    node: *node,
-                    listen: listen.clone(),
-                    advertised: advertised.clone(),
-                    taker,
-                })
+            found.extend(layout.endpoints.iter().filter_map(|endpoint| {
+                let taker = layout.taker(endpoint, &new, cluster, same_cluster)?;
+                Some(Theft { cluster: layout.name.clone(), endpoint: endpoint.clone(), taker })
             }));
         }
     }
@@ -121,7 +118,7 @@ fn range_of(cluster: &Cluster) -> Option<PortRange> {
 
 impl fmt::Display for Theft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cluster, node, listen, advertised, taker } = self;
+        let Self { cluster, endpoint: (node, listen, advertised), taker } = self;
         writeln!(
             f,
             "clients hold {advertised} for broker {node} of cluster {cluster:?}, and it would pass to {taker}."

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::io::Interest;
@@ -37,6 +38,9 @@ pub(super) async fn run(
         }
         // A flood on one port must leave time for discovery and health checks.
         tokio::task::coop::consume_budget().await;
+    }
+    if shared.handed_over.load(Relaxed) {
+        return;
     }
     // Closing the listener would reset these, and their clients may have written already.
     for (tcp, peer) in std::iter::from_fn(|| listener.get_ref().accept().ok()).take(BACKLOG as usize) {

@@ -65,9 +65,9 @@ async fn plan(gateway: &Gateway, settings: &Settings, door: Door, may_borrow: bo
     let fresh_round = changes.borrow().rounds_begun + 1;
     let deadline = Instant::now() + settings.cluster.upstream.connect_timeout;
     loop {
-        let (blind, refreshed) = {
+        let (blind, refreshed, polled) = {
             let health = changes.borrow_and_update();
-            (health.blind && may_borrow, health.rounds_ended >= fresh_round)
+            (health.blind && may_borrow, health.rounds_ended >= fresh_round, health.reachable && !health.blind)
         };
         let table = gateway.table();
         let route = table.route(door);
@@ -83,6 +83,10 @@ async fn plan(gateway: &Gateway, settings: &Settings, door: Door, may_borrow: bo
         let no_route = |detail: String| Err(Ending::new(CloseReason::NoRoute, detail));
         match route {
             Route::Known(node, broker) => return Ok(Plan::Dial(node, broker.real.clone())),
+            // A stale broker raises its doubt again with each response, but the brokers have just been asked.
+            Route::Doubtful(node, broker) if refreshed && polled && broker.vetted && broker.bar.is_none() => {
+                return Ok(Plan::Dial(node, broker.real.clone()));
+            }
             Route::Barred(node, bar) if refreshed || gives_up => {
                 return no_route(format!("broker {node} cannot be routed: {bar}"));
             }

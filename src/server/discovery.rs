@@ -21,6 +21,8 @@ const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_WHILE_DOWN: Duration = Duration::from_secs(1);
 /// The seeds, the brokers that they name, and any that those name.
 const PASSES: usize = 3;
+/// In one pass. Far above any cluster, and a bound on what a map can make kafgate dial.
+const MOST_PROBES: usize = 2000;
 
 pub(super) struct Discovery {
     gateway: Arc<Gateway>,
@@ -88,18 +90,28 @@ impl Discovery {
         let mut views: Vec<View> = Vec::new();
         let mut table = Table::clone(&asked);
         for _ in 0..PASSES {
-            let fresh: Vec<Target> =
-                self.targets(&table).into_iter().filter(|target| probed.insert(target.clone())).collect();
+            // An address that is losing the vote may yet speak for itself.
+            let named = views
+                .iter()
+                .flat_map(|view| &view.map.brokers)
+                .map(|(node, real)| Target { node: Some(*node), real: real.clone() });
+            let fresh: Vec<Target> = self
+                .targets(&table)
+                .into_iter()
+                .chain(named)
+                .filter(|target| probed.insert(target.clone()))
+                .take(MOST_PROBES)
+                .collect();
             if fresh.is_empty() {
                 break;
             }
             self.pass(fresh, &table, &mut views).await;
             table = Table::clone(&self.gateway.table());
             table.settle(&asked, &views, SystemTime::now());
+            views.retain(|view| table.check_cluster(&view.map).is_ok());
         }
-        let wanted = self.targets(&table);
-        self.reports.retain(|target, _| wanted.contains(target));
-        self.memories.retain(|target, _| wanted.contains(target));
+        self.reports.retain(|target, _| probed.contains(target));
+        self.memories.retain(|target, _| probed.contains(target));
         self.publish(|table| table.settle(&asked, &views, SystemTime::now()));
         self.gateway.health.send_modify(|health| health.rounds_ended += 1);
     }

@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tracing::Level;
 
@@ -13,12 +13,14 @@ use super::host::SessionHost;
 use super::registry::{Entry, Seat};
 use super::{Gateway, Settings, Shared, lock};
 use crate::addr::RealAddr;
-use crate::client::{Authenticator, Connection, renewal_delay};
+use crate::client::{Authenticator, ClientError, Connection, renewal_delay};
 use crate::config::ClientTls;
 use crate::metrics::CloseReason;
 use crate::relay::Purpose;
 use crate::routes::{Door, View};
 use crate::session::{Ending, Pause, Pump};
+
+const RENEWAL_RETRY: Duration = Duration::from_secs(1);
 
 /// Each step before and between the pump's runs is boxed, so that a session's task is no larger than its pump.
 pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStream, seat: Seat, _load: Arc<()>) {
@@ -44,7 +46,8 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStr
         }
     };
     drop(pump);
-    if matches!(ending.reason, CloseReason::BrokerClosed | CloseReason::BrokerReset | CloseReason::BrokerUnreachable) {
+    use CloseReason::{BrokerClosed, BrokerClosedAtOnce, BrokerReset, BrokerUnreachable};
+    if matches!(ending.reason, BrokerClosed | BrokerClosedAtOnce | BrokerReset | BrokerUnreachable) {
         // The broker may be going down, and its address to another.
         host.gateway.refresh.notify_one();
     }
@@ -121,8 +124,15 @@ async fn log_in(settings: &Settings, pump: &mut Pump, real: Option<&RealAddr>) -
     let (Some(login), Some(broker), Some(real)) = (lent_login(settings), &mut pump.broker, real) else {
         return Err(Ending::new(CloseReason::Reconfigured, "log_in_clients has been turned off"));
     };
-    let lifetime = login.log_in(broker, real).await.map_err(|error| Ending::new(CloseReason::LoginFailed, error))?;
-    pump.login_due = lifetime.and_then(|lifetime| Instant::now().checked_add(renewal_delay(lifetime)));
+    let delay = match login.log_in(broker, real).await {
+        Ok(lifetime) => lifetime.map(renewal_delay),
+        // Nothing was sent, and the login that the session has is good for a while yet.
+        Err(ClientError::LoginPaused { .. } | ClientError::NoCredentials(_)) if pump.login_due.is_some() => {
+            Some(RENEWAL_RETRY)
+        }
+        Err(error) => return Err(Ending::new(CloseReason::LoginFailed, error)),
+    };
+    pump.login_due = delay.and_then(|delay| Instant::now().checked_add(delay));
     Ok(())
 }
 

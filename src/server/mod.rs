@@ -25,6 +25,7 @@ pub use registry::{Reached, SessionStatus};
 pub use survey::{BrokerSurvey, SeedSurvey, Survey, survey};
 pub use upgrade::{Inheritance, Predecessor};
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,8 @@ struct Shared {
     sessions: Arc<registry::Registry>,
     workers: workers::Workers,
     drain: OnceLock<DrainPlan>,
+    /// Another process accepts on the same listeners.
+    handed_over: AtomicBool,
 }
 
 /// What a reload replaces, all at once.

@@ -49,7 +49,7 @@ pub enum StartError {
 /// Accepting and discovery run on the runtime that started it, and sessions on threads of their own. Dropping it
 /// cuts every session.
 pub struct Server {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     listening: Mutex<Listening>,
     acceptors: TaskTracker,
     started: Instant,
@@ -86,6 +86,7 @@ impl Server {
             sessions: Arc::default(),
             workers: Workers::start(config.threads, &stop)?,
             drain: OnceLock::new(),
+            handed_over: AtomicBool::new(false),
         });
         let server = Self {
             shared,
@@ -200,9 +201,9 @@ impl Server {
 
         // Nothing can fail from here on.
         let old = self.clusters();
+        let layout_of = |settings: &Settings| Layout::find(layouts, &settings.cluster, &config.clusters);
         let keeps = |gateway: &Gateway, settings: &Settings| {
-            gateway.name() == settings.cluster.name
-                && layouts.iter().any(|layout| layout.name == gateway.name() && layout.is_of(&settings.cluster))
+            gateway.name() == settings.cluster.name && layout_of(settings).is_some()
         };
         old.iter()
             .filter(|gateway| !all_settings.iter().any(|settings| keeps(gateway, settings)))
@@ -215,7 +216,7 @@ impl Server {
                     gateway.reconfigure(settings);
                     gateway.clone()
                 }
-                None => self.open_gateway(settings, layouts),
+                None => self.open_gateway(layout_of(&settings), settings),
             })
             .collect();
         let session_limit = SessionLimit::new(config.limits.sessions, sockets.len(), self.shared.workers.len());
@@ -237,8 +238,7 @@ impl Server {
         Ok(())
     }
 
-    fn open_gateway(&self, settings: Settings, layouts: &[Layout]) -> Arc<Gateway> {
-        let known = layouts.iter().find(|layout| layout.is_of(&settings.cluster));
+    fn open_gateway(&self, known: Option<&Layout>, settings: Settings) -> Arc<Gateway> {
         let table = known.map(|layout| layout.table.clone()).unwrap_or_default();
         let gateway =
             Arc::new(Gateway::new(settings, table, self.shared.metrics.clone(), Some(self.shared.sessions.clone())));

@@ -10,6 +10,7 @@ use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -52,7 +53,10 @@ impl Server {
             .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?;
         let inheritance = self.inheritance();
         match tokio::task::spawn_blocking(move || bequeath(ours, &inheritance)).await? {
-            Ok(()) => Ok(child.id().unwrap_or_default()),
+            Ok(()) => {
+                self.shared.handed_over.store(true, Relaxed);
+                Ok(child.id().unwrap_or_default())
+            }
             Err(error) => {
                 let _ = child.kill().await;
                 let is_slow = matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut);

@@ -227,7 +227,7 @@ impl Pump {
             (Leg::Broker, None) if !self.responses.has_read && self.relay.owes_response() => {
                 let detail = "the broker closed before its first response; if its listener uses TLS, turn on \
                               [cluster.upstream.tls], and if it needs SASL, give the client a login";
-                Ending::new(CloseReason::BrokerClosed, detail)
+                Ending::new(CloseReason::BrokerClosedAtOnce, detail)
             }
             (Leg::Broker, None) => CloseReason::BrokerClosed.into(),
         })

@@ -1,0 +1,139 @@
+//! The machine in memory, with `kafka-protocol` as the oracle.
+
+mod responses;
+mod samples;
+mod sessions;
+
+use std::time::Instant;
+
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
+
+use super::{Event, Fault, Purpose, Relay, Step, Surroundings};
+use crate::addr::{AdvertisedAddr, HostPort, NodeId};
+use crate::config::Limits;
+use crate::routes::{ClusterMap, Extent, OtherCluster};
+
+#[derive(Default)]
+struct World {
+    limits: Limits,
+    learned: Vec<ClusterMap>,
+    produce_errors: Vec<i16>,
+}
+
+impl Surroundings for World {
+    fn learn(&mut self, map: &ClusterMap, _: Extent) -> Result<(), OtherCluster> {
+        self.learned.push(map.clone());
+        Ok(())
+    }
+
+    fn endpoint(&self, node: NodeId) -> AdvertisedAddr {
+        let (host, port) = samples::gate(node.0);
+        AdvertisedAddr(HostPort { host: host.to_string(), port: port as u16 })
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn denies(&self, _: i16) -> bool {
+        false
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn note(&mut self, event: Event<'_>) {
+        if let Event::ProduceError { code } = event {
+            self.produce_errors.push(code);
+        }
+    }
+}
+
+struct Session {
+    relay: Relay,
+    world: World,
+    /// How many more bytes arrive each time that the machine has judged all that it can.
+    reads: Vec<usize>,
+    /// The most that the machine has asked to see at once.
+    most_held: usize,
+    last_step: Option<Step>,
+}
+
+impl Session {
+    fn new(purpose: Purpose, reads: &[usize]) -> Self {
+        Self {
+            relay: Relay::new(purpose),
+            world: World::default(),
+            reads: reads.to_vec(),
+            most_held: 0,
+            last_step: None,
+        }
+    }
+
+    fn send(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+        self.drive(bytes, Relay::on_request)
+    }
+
+    fn answer(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+        self.drive(bytes, Relay::on_response)
+    }
+
+    fn drive(
+        &mut self,
+        bytes: &[u8],
+        judge: impl Fn(&mut Relay, &[u8], &mut World) -> Result<Step, Fault>,
+    ) -> Result<Vec<u8>, Fault> {
+        let mut reads = self.reads.iter().cycle();
+        let (mut out, mut at, mut arrived, mut need) = (Vec::new(), 0, 0, 1);
+        while at < bytes.len() {
+            assert!(at + need <= bytes.len(), "it waits for bytes that will never come");
+            while arrived < at + need {
+                arrived = bytes.len().min(arrived + reads.next().unwrap());
+            }
+            let step = judge(&mut self.relay, &bytes[at..arrived], &mut self.world)?;
+            need = 1;
+            match self.last_step.insert(step) {
+                Step::Pass(count) => {
+                    out.extend_from_slice(&bytes[at..at + *count]);
+                    at += *count;
+                }
+                Step::Replace(count, with) => {
+                    out.extend_from_slice(with);
+                    at += *count;
+                }
+                Step::Drop(count) | Step::LoggedIn(count) => at += *count,
+                Step::Need(count) => {
+                    assert!(at + *count > arrived, "it asks for what it has");
+                    need = *count;
+                    self.most_held = self.most_held.max(need);
+                }
+                Step::Hold => break,
+            }
+        }
+        Ok(out)
+    }
+}
+
+fn framed(body: &[u8]) -> Vec<u8> {
+    [&(body.len() as i32).to_be_bytes(), body].concat()
+}
+
+fn request<R: Request>(version: i16, correlation_id: i32, body: &R) -> Vec<u8> {
+    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+    let mut bytes = Vec::new();
+    header.with_correlation_id(correlation_id).encode(&mut bytes, R::header_version(version)).unwrap();
+    body.encode(&mut bytes, version).unwrap();
+    framed(&bytes)
+}
+
+fn response<R: Encodable + HeaderVersion>(version: i16, correlation_id: i32, body: &R) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    ResponseHeader::default()
+        .with_correlation_id(correlation_id)
+        .encode(&mut bytes, R::header_version(version))
+        .unwrap();
+    body.encode(&mut bytes, version).unwrap();
+    framed(&bytes)
+}

@@ -1,0 +1,149 @@
+//! Each of the seven responses, at every version, under any split of its bytes.
+
+use std::fmt::Debug;
+
+use bytes::{Buf, Bytes};
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::{Decodable, HeaderVersion};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::samples::{Address, Samples, gate, real};
+use super::*;
+use crate::relay::responses::HELD_WHOLE;
+use crate::wire::api::newest_version;
+
+#[derive(Clone, Debug)]
+struct Case {
+    seed: u64,
+    large: bool,
+    reads: Vec<usize>,
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let read = prop_oneof![1..4usize, 1..300usize, 1..100_000usize];
+    (any::<u64>(), prop::bool::weighted(0.3), prop::collection::vec(read, 1..6)).prop_map(|(seed, large, reads)| Case {
+        seed,
+        large,
+        reads,
+    })
+}
+
+/// Takes the hints and the filler out of a response, for those APIs that have hints.
+type Strip<R> = fn(&mut R) -> (usize, &mut std::collections::BTreeMap<i32, Bytes>);
+
+fn check<R: Request + Default>(case: &Case, sample: fn(&mut Samples) -> R::Response, strip: Option<Strip<R::Response>>)
+where
+    R::Response: PartialEq + Debug,
+{
+    assert_eq!(newest_version(R::KEY), Some(R::VERSIONS.max), "the oracle must know every version that is offered");
+    for version in R::VERSIONS.min..=R::VERSIONS.max {
+        let make = |address: Address| {
+            sample(&mut Samples { random: fastrand::Rng::with_seed(case.seed), version, address, large: case.large })
+        };
+        let mut session = Session::new(Purpose::Proxy, &case.reads);
+        let mut asked = request(version, -7, &R::default());
+        if R::KEY == 0 {
+            asked = request(version, -7, &ProduceRequest::default().with_acks(-1));
+        }
+        assert_eq!(session.send(&asked.repeat(2)).unwrap(), asked.repeat(2));
+
+        let sent = response(version, -7, &make(real));
+        let both = session.answer(&sent.repeat(2)).unwrap();
+        let (first, second) = both.split_at(both.len() / 2);
+        assert!(first == second && !session.relay.owes_response());
+        assert!(session.most_held <= HELD_WHOLE);
+        match strip.filter(|_| sent.len() > HELD_WHOLE) {
+            None => assert!(first == response(version, -7, &make(gate)), "v{version}"),
+            Some(strip) => {
+                assert_eq!((first.len(), &first[..4]), (sent.len(), &sent[..4]));
+                let (mut got, mut expected) = (decode::<R::Response>(version, first), make(real));
+                let (hints, tags) = strip(&mut got);
+                let own_tags = strip(&mut expected).1;
+                tags.retain(|tag, bytes| own_tags.contains_key(tag) || bytes.iter().any(|&byte| byte != 0));
+                assert!(hints == 0 && got == expected, "v{version}");
+            }
+        }
+    }
+}
+
+fn decode<R: Decodable + HeaderVersion>(version: i16, frame: &[u8]) -> R {
+    let mut bytes = Bytes::copy_from_slice(&frame[4..]);
+    ResponseHeader::decode(&mut bytes, R::header_version(version)).unwrap();
+    let body = R::decode(&mut bytes, version).unwrap();
+    assert_eq!(bytes.remaining(), 0, "bytes after the body break clients");
+    body
+}
+
+macro_rules! strip {
+    () => {
+        Some(|response| (std::mem::take(&mut response.node_endpoints).len(), &mut response.unknown_tagged_fields))
+    };
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(9092), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn metadata_changes_only_in_its_addresses(case in cases()) {
+        check::<MetadataRequest>(&case, Samples::metadata, None);
+    }
+
+    #[test]
+    fn find_coordinator_changes_only_in_its_good_entries(case in cases()) {
+        check::<FindCoordinatorRequest>(&case, Samples::find_coordinator, None);
+    }
+
+    #[test]
+    fn describe_cluster_changes_only_in_its_addresses(case in cases()) {
+        check::<DescribeClusterRequest>(&case, Samples::describe_cluster, None);
+    }
+
+    #[test]
+    fn produce_hints_are_rewritten_or_blanked(case in cases()) {
+        check::<ProduceRequest>(&case, Samples::produce, strip!());
+    }
+
+    #[test]
+    fn fetch_hints_are_rewritten_or_blanked(case in cases()) {
+        check::<FetchRequest>(&case, Samples::fetch, strip!());
+    }
+
+    #[test]
+    fn share_fetch_hints_are_rewritten_or_blanked(case in cases()) {
+        check::<ShareFetchRequest>(&case, Samples::share_fetch, strip!());
+    }
+
+    #[test]
+    fn share_acknowledge_hints_are_rewritten_or_blanked(case in cases()) {
+        check::<ShareAcknowledgeRequest>(&case, Samples::share_acknowledge, strip!());
+    }
+
+    #[test]
+    fn every_produce_error_is_counted_once(case in cases(), version in 3..=13i16) {
+        let mut samples = Samples { random: fastrand::Rng::with_seed(case.seed), version, address: real, large: case.large };
+        let sent = samples.produce();
+        let mut session = Session::new(Purpose::Proxy, &case.reads);
+        session.send(&request(version, 1, &ProduceRequest::default().with_acks(1))).unwrap();
+        session.answer(&response(version, 1, &sent)).unwrap();
+        let codes = sent.responses.iter().flat_map(|topic| &topic.partition_responses).map(|partition| partition.error_code);
+        prop_assert_eq!(session.world.produce_errors, codes.filter(|&code| code != 0).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn filler_fits_a_gap_of_every_size() {
+    // The sizes cross both totals that a size varint skips.
+    for host_size in (1..200).chain(16_350..16_400) {
+        let endpoint = fetch_response::NodeEndpoint::default().with_host("h".repeat(host_size).into()).with_port(1);
+        let records = fetch_response::PartitionData::default().with_records(Some(vec![0; HELD_WHOLE].into()));
+        let topic = fetch_response::FetchableTopicResponse::default().with_partitions(vec![records]);
+        let sent =
+            response(16, 1, &FetchResponse::default().with_responses(vec![topic]).with_node_endpoints(vec![endpoint]));
+        let mut session = Session::new(Purpose::Proxy, &[1 << 20]);
+        session.send(&request(16, 1, &FetchRequest::default())).unwrap();
+        let got = session.answer(&sent).unwrap();
+        assert_eq!(got.len(), sent.len());
+        assert!(decode::<FetchResponse>(16, &got).node_endpoints.is_empty());
+    }
+}
