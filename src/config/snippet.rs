@@ -40,7 +40,9 @@ pub fn render(fault: &Fault, file: Option<&File>) -> String {
         (_, Some(file)) => group = group.element(Origin::path(file.name())),
         (_, None) => {}
     }
-    Renderer::plain().render(&[group.element(Level::HELP.message(&fault.mend))])
+    let report = Renderer::plain().render(&[group.element(Level::HELP.message(&fault.mend))]);
+    // The renderer leaves the controls above 0x7f, on which some terminals act.
+    report.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 impl Excerpt {
@@ -79,7 +81,7 @@ fn of_broken_line(file: &File, span: &Range<usize>) -> Option<Excerpt> {
     let is_header = text.trim_start().starts_with('[') && text.chars().all(is_of_header);
     let key = text.split(['=', ':']).next()?.trim();
     let is_harmless_setting = keys::is_known(key) && !keys::may_hold_secret(key) && !text.contains('{');
-    if !(is_header || is_harmless_setting) || may_be_secret(text) {
+    if !(is_header || is_harmless_setting) || may_be_secret(file.slice(line.clone())) {
         return None;
     }
     let within = |offset: usize| text.floor_char_boundary(offset.saturating_sub(line.start));

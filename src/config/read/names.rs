@@ -89,8 +89,10 @@ fn unpinned_rival(cluster: &Cluster, one: &Named) -> Option<String> {
         return None;
     }
     // The range's port is either this broker's own, or its overlap with a listener has been reported.
-    let behind = SocketAddr::new(cluster.listen.ip(), bound.first + (one.endpoint.port - advertised.first));
-    (one.bound() != behind).then(|| format!("a broker in the range {advertised} of cluster {}", cluster.name))
+    let ips = [one.bound().ip(), cluster.listen.ip()];
+    let is_same_socket = one.bound().port() == bound.first + (one.endpoint.port - advertised.first)
+        && (ips[0] == ips[1] || ips.iter().any(|ip| ip.is_unspecified()));
+    (!is_same_socket).then(|| format!("a broker in the range {advertised} of cluster {}", cluster.name))
 }
 
 fn share_endpoints(first: &Cluster, second: &Cluster) -> bool {

@@ -131,8 +131,7 @@ impl<'a> Claim<'a> {
     }
 
     fn yields_to(&self, other: &Self) -> bool {
-        self.ip == other.ip
-            && matches!((self.kind, other.kind), (Kind::Range(own), Kind::Pin(of)) if std::ptr::eq(own, of))
+        matches!((self.kind, other.kind), (Kind::Range(own), Kind::Pin(of)) if std::ptr::eq(own, of))
     }
 
     fn describe(&self) -> String {

@@ -167,7 +167,7 @@ pub struct Advertise {
 
 pub fn advertise(text: &str) -> Parsed<Advertise> {
     let parts = Parts::of_kafka(text)?;
-    if is_wildcard(&parts.host) {
+    if is_wildcard(&parts.host.replace("{id}", "0")) {
         return Err(bad(
             "is a wildcard, which no client can dial",
             "write the name or IP address at which clients reach kafgate",

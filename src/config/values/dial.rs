@@ -70,5 +70,13 @@ pub fn token_url(text: &str) -> Parsed<String> {
     let authority = Parts::of(rest.split(['/', '?']).next().unwrap_or_default())?;
     check_host(&authority.host)?;
     authority.port()?;
+    let is_local =
+        authority.host == "localhost" || authority.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    if scheme == "http" && !is_local {
+        return Err(bad(
+            "would carry the client secret in the clear",
+            "write an https:// URL; http:// serves only for loopback",
+        ));
+    }
     Ok(format!("{scheme}://{rest}"))
 }
