@@ -2,9 +2,10 @@
 
 mod check;
 mod doctor;
-pub mod help;
+mod help;
 mod logging;
 mod page;
+pub mod report;
 mod run;
 mod target;
 

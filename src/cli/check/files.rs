@@ -1,0 +1,101 @@
+//! Whether the certificates and secrets that a config points to will serve.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::SystemTime;
+
+use humantime::format_rfc3339_seconds;
+
+use crate::addr::NodeId;
+use crate::config::{Admin, BrokerPorts, ClientTls, Cluster, Credentials, Mode, Secret};
+use crate::net::tls::{ClientContext, ServerContext};
+use crate::routes::endpoints;
+use crate::server::Survey;
+
+pub fn of_admin(admin: Option<&Admin>) -> Vec<String> {
+    let token = admin.and_then(|admin| admin.token.as_ref());
+    token
+        .and_then(|token| unreadable("the admin token", token))
+        .map(|fault| format!("error: {fault}"))
+        .into_iter()
+        .collect()
+}
+
+pub fn towards_brokers(cluster: &Cluster) -> Vec<String> {
+    let upstream = &cluster.upstream;
+    let mut faults = Vec::new();
+    if let Some(tls) = &upstream.tls {
+        match (ClientContext::load(tls), &tls.identity) {
+            (Ok(context), Some(identity)) => faults.extend(expired(&identity.cert, context.expires_at())),
+            (Ok(_), None) => {}
+            (Err(error), _) => faults.push(error.to_string()),
+        }
+    }
+    let proxy_login = upstream.tunnel.as_ref().and_then(|tunnel| tunnel.credentials.as_ref());
+    faults.extend(proxy_login.and_then(|(_, password)| unreadable("the proxy's password", password)));
+    faults.extend(upstream.sasl.as_ref().and_then(|login| match &login.credentials {
+        Credentials::Plain { password, .. }
+        | Credentials::ScramSha256 { password, .. }
+        | Credentials::ScramSha512 { password, .. } => unreadable("the SASL password", password),
+        Credentials::Token { token, .. } => unreadable("the SASL token", token),
+        Credentials::OauthClient { client_secret, .. } => unreadable("the OAuth client secret", client_secret),
+        Credentials::AwsMskIam { .. } => None,
+    }));
+    faults
+}
+
+/// `survey` has the brokers, if the cluster was asked.
+pub fn towards_clients(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String> {
+    let ClientTls::Terminate(tls) = &cluster.tls else { return Vec::new() };
+    let context = match ServerContext::load(tls) {
+        Ok(context) => context,
+        Err(error) => return vec![error.to_string()],
+    };
+    let file = tls.identity.cert.display();
+    let mut faults = Vec::from_iter(expired(&tls.identity.cert, context.expires_at()));
+    if let Some(start) = context.valid_from().filter(|start| *start > SystemTime::now()) {
+        faults
+            .push(format!("{file} is not valid before {}; check this machine's clock", format_rfc3339_seconds(start)));
+    }
+    let uncovered = uncovered_hosts(cluster, survey, &context);
+    if !uncovered.is_empty() {
+        faults.push(format!(
+            "{file} does not cover {}, which clients will dial; it is for {}. Get a certificate with the missing \
+             names among its subject alternative names, or change `advertise`",
+            uncovered.join(", "),
+            context.hosts().join(", ").escape_debug()
+        ));
+    }
+    faults
+}
+
+fn uncovered_hosts(cluster: &Cluster, survey: Option<&Survey>, context: &ServerContext) -> Vec<String> {
+    let known = survey.iter().flat_map(|survey| &survey.brokers).map(|broker| broker.id);
+    let nodes = cluster.pins.iter().map(|pin| pin.id).chain(known);
+    let mut hosts: BTreeSet<String> =
+        nodes.filter_map(|node| Some(endpoints::advertised(cluster, node)?.0.host)).collect();
+    hosts.insert(cluster.bootstrap_endpoint.host.clone());
+    hosts.retain(|host| !context.covers(host));
+
+    // Of brokers yet unseen, a certificate can cover all by a wildcard, or those whose names it lists.
+    let template = &cluster.advertise;
+    let covers_some = context.covers(&template.host_of(NodeId(1)))
+        || context.hosts().iter().any(|host| template.node_of(&host.to_ascii_lowercase()).is_some());
+    if !covers_some && cluster.mode == Mode::PerBroker && cluster.broker_ports != BrokerPorts::None {
+        hosts.insert(template.0.clone());
+    }
+    hosts.into_iter().collect()
+}
+
+fn expired(file: &Path, expires_at: Option<SystemTime>) -> Option<String> {
+    let end = expires_at.filter(|end| *end < SystemTime::now())?;
+    Some(format!("{} expired at {}; renew it", file.display(), format_rfc3339_seconds(end.max(SystemTime::UNIX_EPOCH))))
+}
+
+fn unreadable(what: &str, secret: &Secret) -> Option<String> {
+    match secret.read() {
+        Ok(text) if text.is_empty() => Some(format!("{what} is empty: it is the {secret:?}")),
+        Ok(_) => None,
+        Err(error) => Some(format!("{what} is missing: {error}")),
+    }
+}

@@ -1,0 +1,96 @@
+//! `kafgate check`.
+
+mod files;
+
+use std::process::ExitCode;
+
+use futures_util::future::join_all;
+
+use super::report::{self, firewall, passthrough, ports};
+use crate::config::{ClientTls, Cluster, Source};
+use crate::server::{self, BrokerSurvey, Survey};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also ask the cluster, probe each broker, and print the fewest firewall rules that will do
+    #[arg(long)]
+    connect: bool,
+    #[command(flatten)]
+    source: Source,
+}
+
+/// What to print about one cluster, and what would keep it from serving.
+struct Verdict {
+    paragraphs: Vec<String>,
+    faults: Vec<String>,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let (config, notes) = match args.source.load_with_notes() {
+        Ok(loaded) => loaded,
+        Err(faults) => return fail(&[faults.to_string()]),
+    };
+    for note in notes {
+        eprintln!("warning: {note}");
+    }
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return fail(&[format!("error: {error}")]),
+    };
+    let verdicts = runtime.block_on(join_all(config.clusters.iter().map(|cluster| judge(cluster, args.connect))));
+    // A name that is still being looked up has timed out already.
+    runtime.shutdown_background();
+
+    let mut errors = files::of_admin(config.admin.as_ref());
+    for (cluster, Verdict { paragraphs, faults }) in config.clusters.iter().zip(verdicts) {
+        report::print(&paragraphs);
+        errors.extend(faults.iter().map(|fault| format!("error: cluster {}: {fault}", cluster.name)));
+    }
+    if !errors.is_empty() {
+        return fail(&errors);
+    }
+    let closing = match args.connect {
+        true => "The settings are good, and every broker answers.",
+        false => "The settings are good. No broker was asked; `--connect` does that.",
+    };
+    report::print(&[closing.to_owned()]);
+    ExitCode::SUCCESS
+}
+
+async fn judge(cluster: &Cluster, connect: bool) -> Verdict {
+    let mut faults = files::towards_brokers(cluster);
+    let mut survey = None;
+    if connect && faults.is_empty() {
+        // A certificate for clients that does not load is reported below, and must not keep brokers from being asked.
+        let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
+        let surveyed = server::survey(&Cluster { tls, ..cluster.clone() }).await;
+        survey = surveyed.map_err(|error| faults.push(error.to_string())).ok();
+    }
+    faults.extend(files::towards_clients(cluster, survey.as_ref()));
+
+    let mut paragraphs = report::overview(cluster, survey.as_ref());
+    paragraphs.extend(passthrough::broker_settings(cluster));
+    if let Some(survey) = &survey {
+        if !survey.brokers.is_empty() {
+            paragraphs.push(firewall::fewest_rules(cluster, survey));
+            paragraphs.extend(ports::smallest_range(cluster, survey));
+        }
+        paragraphs.extend(report::troubles(cluster, survey).await);
+        faults.extend(shortfall(survey));
+    }
+    Verdict { paragraphs, faults }
+}
+
+fn shortfall(survey: &Survey) -> Option<String> {
+    let serves = |found: &&BrokerSurvey| found.broker.live && found.broker.bar.is_none() && found.endpoint.is_some();
+    match (survey.brokers.iter().filter(serves).count(), survey.brokers.len()) {
+        (_, 0) if survey.blind => Some("`--connect` needs a login that the brokers accept, to list them".to_owned()),
+        (_, 0) => Some("no broker was found".to_owned()),
+        (served, all) => (served < all).then(|| format!("clients would reach {served} of {all} brokers")),
+    }
+}
+
+fn fail(errors: &[String]) -> ExitCode {
+    eprintln!("{}", errors.join("\n\n"));
+    ExitCode::FAILURE
+}

@@ -1,0 +1,57 @@
+//! The table of broker, endpoint and real address.
+
+use super::{columns, with_commas};
+use crate::config::{BrokerPorts, ClientTls, Cluster, Mode};
+use crate::routes::endpoints;
+use crate::server::{BrokerSurvey, Survey};
+
+const HEADER: [&str; 4] = ["BROKER", "ENDPOINT", "REAL ADDRESS", "STATE"];
+const LEARNED: &str = "learned from the cluster";
+
+pub fn found(survey: &Survey) -> String {
+    let row = |found: &BrokerSurvey| {
+        let BrokerSurvey { id, broker, dialled, endpoint, .. } = found;
+        let state = match () {
+            _ if endpoint.is_none() => "no port",
+            _ if broker.bar.is_some() => "not routed",
+            _ if !broker.live => "unreachable",
+            _ => "ok",
+        };
+        let real =
+            if *dialled == *broker.real { dialled.to_string() } else { format!("{} via {dialled}", broker.real) };
+        vec![
+            id.to_string(),
+            endpoint.as_ref().map_or("none".to_owned(), |addr| addr.to_string()),
+            real,
+            state.to_owned(),
+        ]
+    };
+    columns(&HEADER, survey.brokers.iter().map(row))
+}
+
+pub fn planned(cluster: &Cluster) -> String {
+    let bootstrap = cluster.bootstrap_endpoint.to_string();
+    let mut rows = vec![vec!["bootstrap".to_owned(), bootstrap, with_commas(&cluster.bootstrap)]];
+    rows.extend(cluster.pins.iter().map(|pin| {
+        let endpoint = endpoints::advertised(cluster, pin.id).map_or("none".to_owned(), |addr| addr.to_string());
+        vec![pin.id.to_string(), endpoint, pin.upstream.as_ref().map_or(LEARNED.to_owned(), |real| real.to_string())]
+    }));
+    if let Some(rule) = rule_for_others(cluster) {
+        let who = if cluster.pins.is_empty() { "any" } else { "others" };
+        rows.push(vec![who.to_owned(), rule, LEARNED.to_owned()]);
+    }
+    columns(&HEADER[..3], rows)
+}
+
+fn rule_for_others(cluster: &Cluster) -> Option<String> {
+    let host = super::firewall::bracketed(&cluster.advertise.0);
+    match cluster.broker_ports {
+        _ if cluster.tls == ClientTls::Passthrough => None,
+        _ if cluster.mode != Mode::PerBroker => Some(cluster.bootstrap_endpoint.to_string()),
+        BrokerPorts::Range { advertised, .. } => {
+            Some(format!("{host}:{} + id mod {}", advertised.first, advertised.size()))
+        }
+        BrokerPorts::Sni => Some(format!("{host}:{}", cluster.bootstrap_endpoint.port)),
+        BrokerPorts::None => None,
+    }
+}

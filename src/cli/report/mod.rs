@@ -1,0 +1,90 @@
+//! What `run` prints at start and `check` prints on request. Each part is a paragraph of text.
+
+mod brokers;
+pub(super) mod firewall;
+mod locate;
+pub(super) mod passthrough;
+pub(super) mod ports;
+mod troubles;
+
+use std::io::{self, Write};
+
+use super::page::printable;
+use crate::config::{ClientTls, Cluster, Mode};
+use crate::server::Survey;
+
+const SHARED_VIP_WARNING: &str = "\
+WARNING: shared-vip is a misconfiguration, on purpose. Every broker is advertised at one address, so requests reach
+the wrong broker: producers time out, consumers stall, and acks=0 records are lost with no error.
+Use it only to see that happen.";
+
+/// The table of brokers, the ports to open, the line for clients, and the mend for whatever failed.
+pub async fn print_start(cluster: &Cluster, survey: &Survey) {
+    let mut paragraphs = overview(cluster, Some(survey));
+    paragraphs.extend(troubles(cluster, survey).await);
+    if !survey.reachable {
+        paragraphs
+            .push("Kafka is down or out of reach. kafgate stays up, and serves once a broker answers.".to_owned());
+    }
+    print(&paragraphs);
+}
+
+/// Without a survey, the table has what the config alone determines.
+pub(super) fn overview(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String> {
+    let id = survey.and_then(|survey| survey.cluster_id.as_ref()).map(|id| format!(" (id {})", id.escape_debug()));
+    let mut paragraphs = vec![
+        format!("Cluster {}{}", cluster.name, id.unwrap_or_default()),
+        survey.filter(|survey| !survey.brokers.is_empty()).map_or_else(|| brokers::planned(cluster), brokers::found),
+        firewall::ports_to_open(cluster),
+        for_clients(cluster),
+    ];
+    if cluster.mode != Mode::PerBroker {
+        paragraphs.push(SHARED_VIP_WARNING.to_owned());
+    }
+    paragraphs
+}
+
+/// A paragraph for each thing that keeps kafgate from knowing a broker, or clients from reaching one.
+pub(super) async fn troubles(cluster: &Cluster, survey: &Survey) -> Vec<String> {
+    let mut paragraphs = Vec::from_iter(troubles::of_seeds(survey));
+    paragraphs.extend(troubles::of_brokers(cluster, survey, &locate::seeds_by_broker(cluster, survey).await));
+    paragraphs.extend(ports::missing(cluster, survey));
+    paragraphs
+}
+
+fn for_clients(cluster: &Cluster) -> String {
+    let mut lines = vec![format!("bootstrap.servers={}", cluster.bootstrap_endpoint)];
+    let logs_in = cluster.upstream.sasl.as_ref().map(|login| !login.log_in_clients);
+    match (cluster.tls != ClientTls::Off, logs_in) {
+        (true, Some(true)) => lines.push("security.protocol=SASL_SSL".to_owned()),
+        (true, Some(false)) => lines.push("security.protocol=SSL".to_owned()),
+        (true, None) => lines.push("security.protocol=SSL    (SASL_SSL if the brokers want a login)".to_owned()),
+        (false, Some(true)) => lines.push("security.protocol=SASL_PLAINTEXT".to_owned()),
+        (false, _) => {}
+    }
+    let is_local = cluster.listen.ip().is_loopback() && cluster.bootstrap_endpoint.ip() == Some(cluster.listen.ip());
+    section(if is_local { "Give clients on this machine:" } else { "Give clients:" }, lines)
+}
+
+/// A heading, and its lines indented below it.
+pub(super) fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
+    let body = lines.into_iter().collect::<Vec<_>>().join("\n");
+    format!("{heading}\n{}", textwrap::indent(&body, "  "))
+}
+
+/// Nobody may be reading, and that is no reason for a proxy to stop.
+pub(super) fn print(paragraphs: &[String]) {
+    let text: String = paragraphs.join("\n\n").split('\n').map(|line| printable(line) + "\n").collect();
+    let _ = io::stdout().write_all((text + "\n").as_bytes());
+}
+
+fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    table.trim_fmt()
+}
+
+fn with_commas(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
