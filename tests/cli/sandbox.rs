@@ -1,0 +1,91 @@
+//! A directory to run the binary in.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rcgen::{CertificateParams, KeyPair, date_time_ymd};
+use tempfile::TempDir;
+
+use crate::assert_holds;
+
+pub struct Sandbox(TempDir);
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Writes `STEM.pem` and `STEM.key`, valid from the start of one year to the start of another.
+    pub fn certificate(&self, stem: &str, hosts: &[&str], years: [i32; 2]) {
+        let mut params = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>()).unwrap();
+        [params.not_before, params.not_after] = years.map(|year| date_time_ymd(year, 1, 1));
+        let key = KeyPair::generate().unwrap();
+        self.write(&format!("{stem}.pem"), params.self_signed(&key).unwrap().pem());
+        self.write(&format!("{stem}.key"), key.serialize_pem());
+    }
+
+    /// `line` is split at spaces. Leading `NAME=VALUE` words are the whole environment.
+    pub fn run(&self, line: &str) -> Outcome {
+        let words: Vec<&str> = line.split(' ').collect();
+        let variables: Vec<(&str, &str)> = words.iter().map_while(|word| word.split_once('=')).collect();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kafgate"));
+        command.current_dir(self.0.path()).env_clear().args(&words[variables.len()..]).envs(variables);
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    pub fn check(&self, config: &str) -> Outcome {
+        self.write("kafgate.toml", config);
+        self.run("check --config kafgate.toml")
+    }
+}
+
+pub const VALID: [i32; 2] = [2020, 2999];
+
+pub fn kafgate(line: &str) -> Outcome {
+    Sandbox::new().run(line)
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn passes_with(self, words: &[&str]) -> Self {
+        self.ends_with(0, words)
+    }
+
+    #[track_caller]
+    pub fn fails_with(self, words: &[&str]) -> Self {
+        self.ends_with(1, words)
+    }
+
+    #[track_caller]
+    pub fn without(self, word: &str) -> Self {
+        assert!(!self.all().contains(word), "{word:?} is in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    fn ends_with(self, code: i32, words: &[&str]) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.all());
+        assert_holds(&self.all(), words);
+        self
+    }
+
+    fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}
