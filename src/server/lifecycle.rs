@@ -20,6 +20,8 @@ use crate::relay::Purpose;
 use crate::routes::{Door, View};
 use crate::session::{Ending, Pause, Pump};
 
+/// Half of it is the 30 s that clients allow a request.
+const SHORT_LOGIN: Duration = Duration::from_secs(60);
 const RENEWAL_RETRY: Duration = Duration::from_secs(1);
 
 /// Each step before and between the pump's runs is boxed, so that a session's task is no larger than its pump.
@@ -125,7 +127,10 @@ async fn log_in(settings: &Settings, pump: &mut Pump, real: Option<&RealAddr>) -
         return Err(Ending::new(CloseReason::Reconfigured, "log_in_clients has been turned off"));
     };
     let delay = match login.log_in(broker, real).await {
-        Ok(lifetime) => lifetime.map(renewal_delay),
+        Ok(lifetime) => {
+            pump.one_at_a_time = lifetime.is_some_and(|lifetime| lifetime < SHORT_LOGIN);
+            lifetime.map(renewal_delay)
+        }
         // Nothing was sent, and the login that the session has is good for a while yet.
         Err(ClientError::LoginPaused { .. } | ClientError::NoCredentials(_)) if pump.login_due.is_some() => {
             Some(RENEWAL_RETRY)

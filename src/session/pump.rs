@@ -26,6 +26,8 @@ pub struct Pump {
     pub relay: Relay,
     /// When kafgate's own login must be repeated, ahead of the next request.
     pub login_due: Option<Instant>,
+    /// The login is so short that a request could still lie unread behind another when it ends.
+    pub one_at_a_time: bool,
     pub(super) requests: Flow,
     pub(super) responses: Flow,
     /// The first cause is the one that is reported.
@@ -55,6 +57,7 @@ impl Pump {
             broker: None,
             relay: Relay::new(purpose),
             login_due: None,
+            one_at_a_time: false,
             requests: Flow::default(),
             responses: Flow::default(),
             ending: None,
@@ -117,15 +120,15 @@ impl Pump {
             let close_is_due =
                 self.order.as_ref().is_some_and(|order| order.at <= now) && self.responses.sink == Sink::Open;
             let login_is_due = self.login_due.is_some_and(|due| due <= now);
-            let Self { client, broker, relay, requests, responses, .. } = self;
+            let Self { client, broker, relay, requests, responses, one_at_a_time, .. } = self;
 
             let mut held = false;
             let judge = |input: &[u8]| {
-                let waits = (close_is_due || login_is_due) && !relay.is_within_request();
-                if waits { Ok(Step::Hold) } else { relay.on_request(input, host) }
+                let waits = close_is_due || login_is_due || (*one_at_a_time && relay.owes_response());
+                if waits && !relay.is_within_request() { Ok(Step::Hold) } else { relay.on_request(input, host) }
             };
             let requests_halt = requests.poll(cx, client, broker.as_mut(), may_splice, judge);
-            let in_flight = relay.requests_in_flight();
+            let owed = (relay.requests_in_flight(), relay.owes_response());
             let responses_halt = match broker {
                 Some(broker) => {
                     responses.poll(cx, broker, Some(client), may_splice, |input| relay.on_response(input, host))
@@ -151,7 +154,7 @@ impl Pump {
             if let Some(pause) = pause {
                 return Poll::Ready(pause);
             }
-            if held && self.relay.requests_in_flight() < in_flight {
+            if held && owed != (self.relay.requests_in_flight(), self.relay.owes_response()) {
                 continue;
             }
             if held && login_is_due && !close_is_due && self.is_quiet() && self.responses.source == Source::Open {
