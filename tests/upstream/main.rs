@@ -6,6 +6,7 @@ mod support;
 mod connection;
 mod dial;
 mod fixtures;
+mod lending;
 mod login;
 mod oauth;
 mod scram;
