@@ -5,7 +5,7 @@ mod doctor;
 mod help;
 mod logging;
 mod page;
-pub mod report;
+mod report;
 mod run;
 mod target;
 

@@ -144,6 +144,14 @@ fn introduce_clusters(server: &Server) {
             let detail = "every broker is advertised at one endpoint, on purpose; clients will fail, and acks=0 records are lost";
             warn!(cluster = gateway.name(), detail, "mode is shared-vip");
         }
+        tokio::spawn(async move {
+            let survey = gateway.surveyed(false).await;
+            super::report::print_start(&gateway.config(), &survey).await;
+            if !survey.reachable {
+                let survey = gateway.surveyed(true).await;
+                super::report::print_start(&gateway.config(), &survey).await;
+            }
+        });
     }
 }
 

@@ -25,6 +25,12 @@ fn behind_nat_it_prints_both_sides() {
 }
 
 #[test]
+fn addresses_with_the_same_ports_share_a_line() {
+    let outcome = Sandbox::new().check(include_str!("../../config/ip-per-broker.toml"));
+    outcome.passes_with(&["9092 on 10.0.0.10, 10.0.0.11, 10.0.0.12, kafka-3.example.com\n"]);
+}
+
+#[test]
 fn it_binds_nothing_and_contacts_nobody() {
     let cluster = Cluster::start(&[1]);
     let setup = Setup::new(&cluster);

@@ -35,6 +35,7 @@ fn a_syntax_error_hides_no_other_fault_and_invents_none() {
     assert_eq!(faults.count(), 3, "{faults}");
     assert_holds(&faults.to_string(), &["2 | bootstrap = k1.test:9092", "with the quotes", "shared-vip", "curly"]);
     assert_file_fault("[[cluster]\nbootstrap = 'k1.test'", &["kafgate.toml:1", "write a header as"]);
+    assert_fault("```", &["kafgate.toml:3", "Markdown fence"]);
     assert_fault("listen = '1'\nlisten = '2'", &["kafgate.toml:4", "duplicate key"]);
     assert_fault("listen = '1'\nListen = '2'", &["kafgate.toml:4", "set twice"]);
 }

@@ -14,7 +14,8 @@ mode = "per-broker"
 "#;
 
 #[test]
-fn a_bom_and_crlf_change_nothing() {
+fn a_bom_and_line_ends_change_nothing() {
+    assert_eq!(config(&CLEAN.replace('\n', "\r")), config(CLEAN));
     assert_eq!(config(&format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"))), config(CLEAN));
 }
 

@@ -12,6 +12,7 @@ mod reference;
 mod safety;
 mod sandbox;
 mod settings;
+mod start;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -21,7 +21,7 @@ held_response_size = 5000
 first_request_timeout = '6s'
 handshake_timeout = '7s'
 [[cluster]]
-name = 'Orders'
+name = 'Aufträge'
 bootstrap = 'k1.test'
 cluster_id = 'AbC'
 mode = 'shared-vip'
@@ -100,7 +100,7 @@ fn the_process_takes_its_keys() {
 #[test]
 fn a_cluster_takes_its_keys() {
     let c = config(EVERYTHING).clusters.remove(0);
-    assert_eq!((c.name.as_str(), c.cluster_id.as_deref()), ("Orders", Some("AbC")));
+    assert_eq!((c.name.as_str(), c.cluster_id.as_deref()), ("Aufträge", Some("AbC")));
     assert_eq!(
         (c.mode, c.broker_ports, c.idle_timeout),
         (Mode::SharedVip(VipLanding::Floating), BrokerPorts::None, None)

@@ -19,7 +19,7 @@ struct Openings(BTreeMap<String, BTreeSet<u16>>);
 pub fn ports_to_open(cluster: &Cluster) -> String {
     let bound: Openings = endpoints::listeners(cluster).into_iter().map(|(listen, _)| listen.0.into()).collect();
     let mut outside = Openings::from_iter([cluster.bootstrap_endpoint.0.clone()]);
-    outside.extend(cluster.pins.iter().filter_map(|pin| Some(endpoints::advertised(cluster, pin.id)?.0)));
+    outside.extend(cluster.pins.iter().filter_map(|pin| Some(pin.advertise.clone()?.0)));
     let ports = match cluster.broker_ports {
         _ if cluster.mode != Mode::PerBroker => None,
         BrokerPorts::Range { advertised, .. } => Some(advertised.ports()),
@@ -129,10 +129,11 @@ fn host_list(hosts: &[&str]) -> String {
     with_commas((!ips.is_empty()).then(|| networks(&ips)).into_iter().chain(names))
 }
 
-/// Merged only where the larger network holds no further address.
+/// Merged only where the larger network holds no further address. One or two addresses read better as they are.
 fn networks(networks: &[IpNet]) -> String {
-    let show =
-        |net: IpNet| if net.prefix_len() == net.max_prefix_len() { net.addr().to_string() } else { net.to_string() };
+    let show = |net: IpNet| {
+        if net.prefix_len() + 1 < net.max_prefix_len() { net.to_string() } else { with_commas(net.hosts()) }
+    };
     with_commas(IpNet::aggregate(&networks.to_vec()).into_iter().map(show))
 }
 

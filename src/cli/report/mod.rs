@@ -16,7 +16,7 @@ use crate::server::Survey;
 const SHARED_VIP_WARNING: &str = "\
 WARNING: shared-vip is a misconfiguration, on purpose. Every broker is advertised at one address, so requests reach
 the wrong broker: producers time out, consumers stall, and acks=0 records are lost with no error.
-Use it only to see that happen.";
+Use it only to see that happen. Broker ports and the endpoints of pins are not used in this mode.";
 
 /// The table of brokers, the ports to open, the line for clients, and the mend for whatever failed.
 pub async fn print_start(cluster: &Cluster, survey: &Survey) {
@@ -26,7 +26,8 @@ pub async fn print_start(cluster: &Cluster, survey: &Survey) {
         paragraphs
             .push("Kafka is down or out of reach. kafgate stays up, and serves once a broker answers.".to_owned());
     }
-    print(&paragraphs);
+    // A pipe that nobody reads must not hold up signals.
+    tokio::task::spawn_blocking(move || print(&paragraphs));
 }
 
 /// Without a survey, the table has what the config alone determines.

@@ -40,7 +40,7 @@ impl File {
     }
 
     pub fn new(path: PathBuf, text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { path, text, line_starts }
     }
@@ -126,6 +126,8 @@ fn syntax_mend(line: &str, message: &str) -> &'static str {
         "keep one of the two; a further cluster starts with [[cluster]], and a further pin with [[cluster.broker]]"
     } else if line.contains(['“', '”', '‘', '’', '\u{a0}']) {
         "the line has curly quotes or a no-break space, as word processors make; type plain ones"
+    } else if line.starts_with("```") {
+        "this is a Markdown fence that was copied with the text; remove the line"
     } else if line.contains('\\') {
         "put a path with backslashes in single quotes, such as 'C:\\tls\\server.pem'"
     } else if line.starts_with('[') {

@@ -155,8 +155,8 @@ pub fn api_key(text: &str) -> Parsed<i16> {
 
 /// It goes into metric labels, logs and URLs as it is.
 pub fn cluster_name(text: &str) -> Parsed<String> {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    if is_plain && (1..=63).contains(&text.len()) {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    if is_plain && (1..=63).contains(&text.chars().count()) {
         return Ok(text.to_owned());
     }
     Err(bad("is not a plain name", "use 1 to 63 letters, digits, dots, hyphens and underscores"))
