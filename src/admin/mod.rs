@@ -1,1 +1,51 @@
-//! Health, metrics and status over HTTP.
+//! The admin listener: health, metrics, status and the status page. Nothing here changes the proxy.
+
+mod access;
+mod connections;
+mod endpoints;
+mod page;
+mod scrape;
+pub mod status;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::server::Server;
+
+/// Enough to answer a health check that came just before the exit.
+const LAST_ANSWERS: Duration = Duration::from_millis(500);
+
+/// It serves on the runtime that accepts Kafka connections, so `/healthz` vouches for that runtime.
+pub struct AdminListener {
+    closed: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl AdminListener {
+    /// Does nothing if the config has no admin listener.
+    pub fn start(server: &Arc<Server>) -> io::Result<Self> {
+        let (closed, tasks) = (CancellationToken::new(), TaskTracker::new());
+        if let Some(socket) = server.admin_listener()? {
+            let router = endpoints::router(server.clone(), closed.clone());
+            let accepting = connections::accept(tokio::net::TcpListener::from_std(socket)?, router, tasks.clone());
+            tasks.spawn(closed.clone().run_until_cancelled_owned(accepting));
+        }
+        Ok(Self { closed, tasks })
+    }
+
+    /// Leaves new connections to the process that has taken over the socket.
+    pub fn hand_over(&self) {
+        self.closed.cancel();
+    }
+
+    /// Stops accepting, and gives the requests under way a moment to end.
+    pub async fn finish(self) {
+        self.closed.cancel();
+        self.tasks.close();
+        let _ = tokio::time::timeout(LAST_ANSWERS, self.tasks.wait()).await;
+    }
+}

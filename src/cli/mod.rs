@@ -7,6 +7,7 @@ mod logging;
 mod page;
 mod report;
 mod run;
+mod status;
 mod target;
 
 use std::io::{self, Write};
@@ -30,6 +31,9 @@ enum Command {
     /// Check the settings, and print the endpoints and the ports to open
     #[command(after_help = help::CHECK_EXAMPLES)]
     Check(check::Args),
+    /// Show the routes and the sessions of a running proxy
+    #[command(after_help = status::EXAMPLES)]
+    Status(status::Args),
     /// Find out why clients fail or messages seem lost, on any cluster; it changes nothing
     #[command(after_help = doctor::EXAMPLES)]
     Doctor(doctor::Args),
@@ -45,6 +49,7 @@ pub fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Run(source) => run::run(source),
         Command::Check(args) => check::run(args),
+        Command::Status(args) => status::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -10,6 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::{error, info, warn};
 
 use super::logging::Logging;
+use crate::admin::AdminListener;
 use crate::config::{Config, Mode, Source};
 use crate::server::{Inheritance, Predecessor, Server};
 
@@ -64,6 +65,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
     let (mut hang_up, mut upgrade) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
     let (predecessor, inheritance) = Predecessor::find()?.unzip();
     let server = Arc::new(Server::inherit(config, inheritance.unwrap_or_else(Inheritance::default))?);
+    let admin = AdminListener::start(&server)?;
     info!(
         pid = std::process::id(),
         version = env!("CARGO_PKG_VERSION"),
@@ -85,6 +87,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
             _ = hang_up.recv() => reload(source, &server),
             _ = upgrade.recv() => match server.hand_over().await {
                 Ok(pid) => {
+                    admin.hand_over();
                     notify(&[NotifyState::MainPid(pid), NotifyState::Ready]);
                     info!(pid, "upgraded");
                     // The new process is ready on the same ports, so balancers have nothing to notice.
@@ -99,6 +102,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
         () = server.drain_after(delay) => {}
         () = signals.stop() => {}
     }
+    admin.finish().await;
     info!(sessions_cut = server.session_count(), "stopped");
     Ok(())
 }

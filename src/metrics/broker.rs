@@ -74,7 +74,6 @@ impl BrokerMetrics {
         let labels = [cluster, broker];
         let _ = all.sessions.remove_label_values(&labels);
         let _ = all.dial_failures.remove_label_values(&labels);
-        let _ = all.broker_up.remove_label_values(&labels);
         remove(&all.bytes, labels, DIRECTIONS.into_iter());
         remove(&all.requests, labels, names(&APIS));
         remove(&all.latencies, labels, names(&APIS));

@@ -107,6 +107,21 @@ impl Metrics {
         BrokerMetrics::remove(self, cluster, broker);
     }
 
+    /// Empties the labelled gauges that show state, so that what has been removed vanishes.
+    pub fn forget_state(&self) {
+        self.discovery_age.reset();
+        [
+            &self.broker_up,
+            &self.cluster_up,
+            &self.port_conflicts,
+            &self.barred_routes,
+            &self.mode,
+            &self.certificate_expiry,
+        ]
+        .into_iter()
+        .for_each(IntGaugeVec::reset);
+    }
+
     pub fn count_reload(&self, what: &str, applied: bool) {
         self.reloads.with_label_values(&[what, if applied { "applied" } else { "refused" }]).inc();
     }

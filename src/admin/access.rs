@@ -1,0 +1,81 @@
+//! Who may see sessions and real addresses.
+
+use axum::http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use ring::hmac;
+use tracing::warn;
+
+use super::endpoints::refusal;
+use crate::addr::HostPort;
+use crate::config::{Admin, Secret};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Denial {
+    #[error(
+        "the admin listener is not on loopback, so sessions and real addresses need a token, and none is set; start \
+         kafgate with --admin-token-file, or set admin.token_file and reload"
+    )]
+    NoTokenSet,
+    #[error(
+        "without a token, sessions and real addresses are shown only at localhost or an IP address; use one of \
+         those, or set admin.token_file (--admin-token-file)"
+    )]
+    ForeignHost,
+    #[error("sessions and real addresses need the admin token; send it as `Authorization: Bearer TOKEN`")]
+    NoTokenGiven,
+    #[error("that is not the admin token")]
+    WrongToken,
+    #[error("kafgate cannot read its admin token, or it is empty; its log says which")]
+    Unreadable,
+}
+
+impl IntoResponse for Denial {
+    fn into_response(self) -> Response {
+        match self {
+            Self::NoTokenSet | Self::ForeignHost => refusal(StatusCode::FORBIDDEN, self),
+            Self::NoTokenGiven | Self::WrongToken => {
+                ([(WWW_AUTHENTICATE, "Bearer")], refusal(StatusCode::UNAUTHORIZED, self)).into_response()
+            }
+            Self::Unreadable => refusal(StatusCode::SERVICE_UNAVAILABLE, self),
+        }
+    }
+}
+
+/// It may block, on the token's file.
+pub(super) fn check(admin: Option<&Admin>, headers: &HeaderMap) -> Result<(), Denial> {
+    match admin {
+        Some(Admin { token: Some(token), .. }) => check_token(token, headers),
+        // The peer's address does not count: a sidecar brings remote clients from loopback.
+        Some(admin) if admin.listen.ip().to_canonical().is_loopback() => check_host(headers),
+        _ => Err(Denial::NoTokenSet),
+    }
+}
+
+fn check_token(secret: &Secret, headers: &HeaderMap) -> Result<(), Denial> {
+    let given = bearer(headers).ok_or(Denial::NoTokenGiven)?;
+    let token = secret.read().map_err(|error| error.to_string()).and_then(|token| match token.trim() {
+        "" => Err(format!("the {secret:?} is empty")),
+        token => Ok(token.to_owned()),
+    });
+    let token = token.map_err(|detail| {
+        warn!(detail, "cannot read the admin token");
+        Denial::Unreadable
+    })?;
+    // Digests are compared, in constant time, so that not even the length shows.
+    let key = hmac::Key::new(hmac::HMAC_SHA256, b"kafgate admin token");
+    hmac::verify(&key, given, hmac::sign(&key, token.as_bytes()).as_ref()).map_err(|_| Denial::WrongToken)
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
+}
+
+/// Any web page can point a name of its own at 127.0.0.1 and read what answers there. That name is then the `Host`.
+fn check_host(headers: &HeaderMap) -> Result<(), Denial> {
+    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let host = HostPort::new(authority.ok_or(Denial::ForeignHost)?.host(), 0);
+    if host.ip().is_some() || host.host == "localhost" { Ok(()) } else { Err(Denial::ForeignHost) }
+}

@@ -1,0 +1,107 @@
+//! What each path answers.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::http::header::{self, HeaderMap, HeaderName};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::status::{Filter, Status, is_reachable};
+use super::{access, page, scrape};
+use crate::server::Server;
+
+/// The page may load its own files and nothing else, and no string can become markup or code.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const ON_EVERY_ANSWER: [(HeaderName, &str); 5] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::CACHE_CONTROL, "no-store"),
+    (header::REFERRER_POLICY, "no-referrer"),
+    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+];
+
+struct Context {
+    server: Arc<Server>,
+    handed_over: CancellationToken,
+    metrics: Renderer,
+    status: Renderer,
+}
+
+pub(super) fn router(server: Arc<Server>, handed_over: CancellationToken) -> Router {
+    let context = Context { server, handed_over, metrics: Renderer::default(), status: Renderer::default() };
+    page::router()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .route("/status", get(status))
+        .fallback((StatusCode::NOT_FOUND, "the paths are /, /healthz, /readyz, /metrics and /status\n"))
+        .layer(axum::middleware::map_response(async |answer: Response| (ON_EVERY_ANSWER, answer)))
+        .with_state(Arc::new(context))
+}
+
+async fn readiness(State(context): State<Arc<Context>>) -> (StatusCode, &'static str) {
+    // After an upgrade this process drains, but the address that was asked goes on serving.
+    if context.server.is_draining() && !context.handed_over.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else if context.server.clusters().iter().any(|gateway| is_reachable(gateway)) {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "no broker answers\n")
+    }
+}
+
+async fn metrics(State(context): State<Arc<Context>>) -> Response {
+    let server = context.server.clone();
+    let render = move || match scrape::render(&server) {
+        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
+        Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, error),
+    };
+    context.metrics.run(render).await
+}
+
+async fn status(
+    State(context): State<Arc<Context>>,
+    headers: HeaderMap,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Response {
+    let server = context.server.clone();
+    // The token's file may be on a slow volume, so it is read off the runtime too.
+    let render = move || {
+        if let Err(denial) = access::check(server.config().admin.as_ref(), &headers) {
+            return denial.into_response();
+        }
+        let status = match filter {
+            Ok(Query(filter)) => Status::of(&server, &filter).map_err(|bad| bad.to_string()),
+            Err(rejection) => Err(rejection.body_text().escape_debug().to_string()),
+        };
+        status.map_or_else(|bad| refusal(StatusCode::BAD_REQUEST, bad), |status| axum::Json(status).into_response())
+    };
+    context.status.run(render).await
+}
+
+pub(super) fn refusal(code: StatusCode, cause: impl std::fmt::Display) -> Response {
+    (code, format!("{cause}\n")).into_response()
+}
+
+/// Makes one answer at a time, on the blocking pool. Megabytes of text then delay no accept and no health check.
+#[derive(Default)]
+struct Renderer(Arc<Mutex<()>>);
+
+impl Renderer {
+    async fn run(&self, render: impl FnOnce() -> Response + Send + 'static) -> Response {
+        let turn = self.0.clone().lock_owned().await;
+        let rendered = tokio::task::spawn_blocking(move || {
+            // The work goes on if its client leaves, so the turn goes with the work.
+            let _turn = turn;
+            render()
+        });
+        rendered.await.unwrap_or_else(|error| refusal(StatusCode::INTERNAL_SERVER_ERROR, error))
+    }
+}

@@ -1,0 +1,168 @@
+//! `kafgate status`.
+
+mod text;
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::http::{StatusCode, Uri};
+
+use super::page::Page;
+use super::target::{BAD_USAGE, fail};
+use crate::addr::HostPort;
+use crate::admin::status::{Filter, Status};
+use crate::config::Secret;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  Routes and sessions of the kafgate on this machine:
+    kafgate status
+
+  A broker logs a connection from kafgate's port 41872. Whose is it?
+    kafgate status --upstream-port 41872
+
+  Which endpoints has this client never reached, as behind a closed firewall port?
+    kafgate status --client 10.20.0.7
+
+  The ten longest waits, on another machine:
+    kafgate status --admin 10.0.0.5:9180 --token-file admin.token --sort oldest_request --limit 10
+
+The exit status is 0 if kafgate answered, 1 if not, and 2 for bad usage.";
+
+const DEFAULT_PORT: u16 = 9180;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// About a million sessions.
+const LARGEST_ANSWER: u64 = 512 << 20;
+const NO_ANSWER: u8 = 1;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The admin listener of the running kafgate
+    #[arg(long, env = "KAFGATE_ADMIN", value_name = "HOST:PORT", default_value = "127.0.0.1:9180", value_parser = address)]
+    admin: HostPort,
+    /// A file with the admin token
+    #[arg(long, alias = "admin-token-file", env = "KAFGATE_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// A variable with the admin token; it goes before the file
+    #[arg(long, alias = "admin-token-env", env = "KAFGATE_ADMIN_TOKEN_ENV", value_name = "VARIABLE")]
+    token_env: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+/// Takes what `run --admin` takes, and the page's address.
+fn address(text: &str) -> Result<HostPort, String> {
+    const MEND: &str = "write the HOST:PORT of the admin listener, such as 127.0.0.1:9180";
+    let text = text.trim().to_ascii_lowercase();
+    if text == "off" {
+        return Err("a kafgate without an admin listener has no status to give; start it with --admin IP:PORT".into());
+    }
+    if let Ok(port) = text.trim_start_matches(':').parse() {
+        return Ok(HostPort::new("127.0.0.1", port));
+    }
+    let uri: Uri = text.trim_end_matches('/').parse().map_err(|_| MEND)?;
+    if uri.scheme_str().is_some_and(|scheme| scheme != "http") {
+        return Err(format!("the admin listener speaks plain HTTP; {MEND}"));
+    }
+    let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or(MEND)?;
+    let port = if authority.as_str() == authority.host() { Some(DEFAULT_PORT) } else { authority.port_u16() };
+    let mut addr = HostPort::new(authority.host(), port.ok_or(MEND)?);
+    if let Some(wildcard) = addr.ip().filter(|ip| ip.is_unspecified()) {
+        addr.host = if wildcard.is_ipv4() { Ipv4Addr::LOCALHOST.to_string() } else { Ipv6Addr::LOCALHOST.to_string() };
+    }
+    Ok(addr)
+}
+
+pub fn run(args: Args) -> ExitCode {
+    show(&args).unwrap_or_else(|status| status)
+}
+
+fn show(args: &Args) -> Result<ExitCode, ExitCode> {
+    let mut status = fetch(args)?;
+    status.clusters.retain(|cluster| args.filter.wants_cluster(Some(&cluster.name)));
+    for cluster in &mut status.clusters {
+        cluster.brokers.retain(|broker| args.filter.wants_broker(Some(broker.id)));
+    }
+    let page = if args.json { Page::json(&serde_json::json!(status)) } else { text::render(&status, &args.filter) };
+    Ok(super::finish(page.print()))
+}
+
+fn fetch(args: &Args) -> Result<Status, ExitCode> {
+    let (admin, token) = (&args.admin, token(args)?);
+    let (code, body) = get(admin, token.as_deref(), &args.filter).map_err(|error| {
+        fail(NO_ANSWER, format!("no kafgate answers at {admin} ({error}); give its admin listener with --admin"))
+    })?;
+    let said: String = String::from_utf8_lossy(&body).lines().next().unwrap_or_default().chars().take(400).collect();
+    let other = |sign: String| {
+        fail(NO_ANSWER, format!("{admin} is not the admin listener of a kafgate like this one ({sign}); check --admin"))
+    };
+    match code {
+        StatusCode::OK => serde_json::from_slice(&body).map_err(|error| other(error.to_string())),
+        StatusCode::BAD_REQUEST => Err(fail(BAD_USAGE, said)),
+        StatusCode::UNAUTHORIZED if token.is_none() => {
+            Err(fail(NO_ANSWER, format!("{admin} wants the admin token; give it with --token-file or --token-env")))
+        }
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE => {
+            Err(fail(NO_ANSWER, format!("{admin} refuses: {said}")))
+        }
+        _ => Err(other(format!("it answers {code}"))),
+    }
+}
+
+fn token(args: &Args) -> Result<Option<String>, ExitCode> {
+    let secret = args.token_env.clone().map(Secret::Variable).or(args.token_file.clone().map(Secret::File));
+    let Some(secret) = secret else { return Ok(None) };
+    let token = secret.read().map_err(|error| fail(BAD_USAGE, error))?.trim().to_owned();
+    if token.is_empty() || token.contains(char::is_control) {
+        return Err(fail(BAD_USAGE, format!("the {secret:?} is no token; it must be one line of text")));
+    }
+    Ok(Some(token))
+}
+
+fn get(admin: &HostPort, token: Option<&str>, filter: &Filter) -> Result<(StatusCode, Vec<u8>), ureq::Error> {
+    // Neither a proxy from the environment nor a redirect may be given the token.
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+    let agent: ureq::Agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).timeout_global(Some(TIMEOUT)).build().into();
+    let mut request = agent.get(format!("http://{admin}/status"));
+    for (key, value) in serde_json::json!(filter).as_object().into_iter().flatten() {
+        request = match value {
+            Value::Null => request,
+            Value::String(text) => request.query(key, text),
+            number => request.query(key, number.to_string()),
+        };
+    }
+    if let Some(token) = token {
+        request = request.header("Authorization", format!("Bearer {token}"));
+    }
+    let mut response = request.call()?;
+    Ok((response.status(), response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_address_is_taken_as_people_type_it() {
+        for (typed, meant) in [
+            ("gate.example.com", "gate.example.com:9180"),
+            (" HTTP://Localhost:9181/ ", "localhost:9181"),
+            ("http://10.0.0.5:9180/status", "10.0.0.5:9180"),
+            (":9181", "127.0.0.1:9181"),
+            ("0.0.0.0:9181", "127.0.0.1:9181"),
+            ("[::]:9181", "[::1]:9181"),
+        ] {
+            assert_eq!(address(typed).unwrap().to_string(), meant);
+        }
+        for typed in ["", "off", "https://gate:9180", "gate:99999", "me:secret@gate:9180", "two words"] {
+            assert!(address(typed).is_err(), "{typed}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Health and readiness, through a process's life.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::http::{await_metric, connect, exchange, get, start, status};
+use crate::support::{Cluster, ECHO, Reply, Setup, Signal, eventually, raw_request};
+
+#[test]
+fn it_is_healthy_at_once_and_ready_only_while_a_broker_answers() {
+    let cluster = Cluster::start(&[1]);
+    cluster.broker(1).stop();
+    let kafgate = Setup::new(&cluster).with_admin().with("cluster.discovery_interval = '100ms'").listen();
+    let readiness = || get(kafgate.admin(), "/readyz");
+    assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
+    assert_eq!((readiness().code, readiness().body), (503, "no broker answers\n".into()));
+
+    cluster.broker(1).resume();
+    eventually("it is ready", || readiness().code == 200);
+    cluster.broker(1).stop();
+    eventually("it is not ready", || readiness().code == 503);
+    assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
+}
+
+#[test]
+fn one_dead_cluster_of_two_does_not_fail_readiness() {
+    let (live, dead) = (Cluster::start(&[1]), Cluster::start(&[1]));
+    dead.broker(1).stop();
+    let kafgate = Setup::new(&dead).and_cluster("live", &Setup::new(&live)).with_admin().start();
+    kafgate.await_log("cluster is unreachable");
+    assert_eq!(get(kafgate.admin(), "/readyz").code, 200);
+    await_metric(&kafgate, r#"kafgate_cluster_up{cluster="main"}"#, 0.0);
+    await_metric(&kafgate, r#"kafgate_cluster_up{cluster="live"}"#, 1.0);
+}
+
+#[test]
+fn during_a_drain_it_is_unready_and_goes_on_answering() {
+    let (cluster, kafgate) = start(&[1]);
+    cluster.on(|_, _| Reply::Nothing);
+    let mut waiting = kafgate.connect(1);
+    waiting.write(&raw_request(ECHO, 0, 1, b""));
+    eventually("the request is in flight", || !cluster.sessions().is_empty());
+
+    kafgate.signal(Signal::TERM);
+    eventually("the Kafka ports close", || std::net::TcpStream::connect(kafgate.bootstrap()).is_err());
+    let readiness = get(kafgate.admin(), "/readyz");
+    assert_eq!((readiness.code, readiness.body.as_str()), (503, "draining\n"));
+    assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
+    assert_eq!(status(&kafgate, "")["open_sessions"], 1);
+    await_metric(&kafgate, "kafgate_draining", 1.0);
+}
+
+#[test]
+fn after_an_upgrade_only_the_new_process_accepts_and_readiness_has_no_gap() {
+    let (cluster, mut kafgate) = start(&[1]);
+    // The old process lives on for this request, and the new one hears from no broker.
+    cluster.on_any(|_, _| Reply::Nothing);
+    let mut waiting = kafgate.connect(1);
+    waiting.write(&raw_request(ECHO, 0, 1, b""));
+    eventually("the request is in flight", || !cluster.sessions().is_empty());
+
+    let (admin, upgraded) = (kafgate.admin(), AtomicBool::new(false));
+    let begun_before = connect(admin);
+    let successor = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !upgraded.load(Relaxed) {
+                assert_eq!(get(admin, "/readyz").code, 200);
+            }
+        });
+        let outcome = kafgate.upgrade();
+        upgraded.store(true, Relaxed);
+        outcome["pid"].clone()
+    });
+    kafgate.await_log("draining");
+    assert_eq!(exchange(&begun_before, "GET /readyz HTTP/1.0\r\n\r\n").code, 200);
+    for _ in 0..20 {
+        let status = status(&kafgate, "");
+        assert_eq!((&status["pid"], &status["ready"]), (&successor, &true.into()));
+    }
+    assert!(kafgate.is_running(), "the old process ended, so nothing was shown");
+}
