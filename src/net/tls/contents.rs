@@ -5,11 +5,11 @@ use base64::engine::general_purpose::STANDARD;
 use p12_keystore::Pkcs12Archive;
 use pkcs8::der::asn1::AnyRef;
 use pkcs8::der::{Decode, Tag, Tagged};
-use pkcs8::{EncryptedPrivateKeyInfoRef, pkcs5};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::CertificateDer;
 
 use super::certificate::Certificate;
 use super::error::Fault;
+use super::key::StoredKey;
 
 /// The password that the settings give, or why there is none. Only an encrypted file asks for it.
 pub(super) type Password = Result<String, Fault>;
@@ -20,13 +20,6 @@ pub(super) struct Contents {
     pub keys: Vec<StoredKey>,
     /// Something of no use that users mistake for a certificate or a key.
     other: Option<&'static str>,
-}
-
-/// A key as the file has it. A file that is read for its certificates may hold a key that cannot be opened.
-pub(super) enum StoredKey {
-    Clear(PrivateKeyDer<'static>),
-    Encrypted { der: Vec<u8>, form: &'static str },
-    Unusable(Fault),
 }
 
 impl Contents {
@@ -125,27 +118,5 @@ impl Contents {
             keys: archive.keys.iter().map(|bag| StoredKey::clear(bag.key.as_der().to_vec())).collect(),
             other: None,
         })
-    }
-}
-
-impl StoredKey {
-    fn clear(der: Vec<u8>) -> Self {
-        PrivateKeyDer::try_from(der).map_or(Self::Unusable(Fault::UnsupportedKey("a damaged key")), Self::Clear)
-    }
-
-    pub fn open(&self, password: &Password) -> Result<PrivateKeyDer<'static>, Fault> {
-        let (der, form) = match self {
-            Self::Clear(key) => return Ok(key.clone_key()),
-            Self::Unusable(fault) => return Err(fault.clone()),
-            Self::Encrypted { der, form } => (der, *form),
-        };
-        let encrypted = EncryptedPrivateKeyInfoRef::from_der(der).map_err(|_| Fault::ObsoleteCipher { form })?;
-        match encrypted.decrypt(password.clone()?) {
-            Ok(clear) => Ok(PrivateKeyDer::Pkcs8(clear.as_bytes().to_vec().into())),
-            Err(pkcs8::Error::EncryptedPrivateKey(
-                pkcs5::Error::NoPbes1CryptSupport | pkcs5::Error::UnsupportedAlgorithm { .. },
-            )) => Err(Fault::ObsoleteCipher { form }),
-            Err(_) => Err(Fault::WrongPassword { what: "an encrypted PKCS#8 key", reader: "pkey" }),
-        }
     }
 }

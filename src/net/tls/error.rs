@@ -34,7 +34,7 @@ pub(super) enum Fault {
     UnsupportedPkcs12(String),
     #[error("holds a key in OpenSSL's old encrypted form (Proc-Type: 4,ENCRYPTED). Convert it to encrypted PKCS#8")]
     LegacyEncryption,
-    #[error("holds a PKCS#8 key under an obsolete cipher, such as DES or RC2. Encrypt it again with AES")]
+    #[error("holds a PKCS#8 key under an obsolete cipher, such as DES or RC4. Encrypt it again with AES")]
     ObsoleteCipher { form: &'static str },
     #[error("is encrypted; give its password with `key_password_file` or `key_password_env`")]
     NoPassword,
@@ -63,7 +63,7 @@ pub(super) enum Fault {
     #[error(
         "holds {what} with no subjectAltName, and TLS clients match host names against that alone. Have your CA sign it again, with each advertised HOST"
     )]
-    NoHostNames { what: &'static str },
+    NoHostNames { what: &'static str, key: PathBuf },
     #[error("holds a certificate that expired at {}; renew it", humantime::format_rfc3339_seconds(*.0))]
     Expired(SystemTime),
     #[error("holds no CA certificate; install the ca-certificates package, or name your CA's file in `ca`")]
@@ -99,7 +99,7 @@ impl TlsFileError {
             Fault::Pkcs7 { form } => {
                 format!("openssl pkcs7 -print_certs -inform {form} -in {file} -out {}", output("pem"))
             }
-            Fault::UnsupportedPkcs12(_) => format!("openssl pkcs12 -legacy -in {file} -out {}", output("pem")),
+            Fault::UnsupportedPkcs12(_) => format!("openssl pkcs12 -legacy -aes256 -in {file} -out {}", output("pem")),
             Fault::LockedTrustStore => format!("openssl pkcs12 -legacy -nokeys -in {file} -out {}", output("pem")),
             Fault::LegacyEncryption => format!("openssl pkcs8 -topk8 -v2 aes-256-cbc -in {file} -out {}", output("p8")),
             Fault::ObsoleteCipher { form } => format!(
@@ -116,9 +116,10 @@ impl TlsFileError {
             Fault::KeyMismatch { cert } => {
                 format!("openssl pkey -pubout -in {file}; openssl x509 -pubkey -noout -in {}", quoted(cert))
             }
-            Fault::NoHostNames { .. } => format!(
-                "echo subjectAltName=DNS:HOST | openssl x509 -in {file} -CA CA.pem -CAkey CA.key -days 365 \
-                 -extfile /dev/stdin -out {}",
+            Fault::NoHostNames { key, .. } => format!(
+                "openssl req -new -key {} -subj /CN=HOST -addext subjectAltName=DNS:HOST \
+                 | openssl x509 -req -copy_extensions copy -CA CA.pem -CAkey CA.key -days 365 -out {}",
+                quoted(key),
                 output("new")
             ),
             _ => return None,

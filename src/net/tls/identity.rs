@@ -10,7 +10,6 @@ use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use super::certificate::Certificate;
 use super::contents::{Contents, Password};
 use super::error::{Fault, TlsFileError};
-use super::key::signing_key;
 use super::watch::Snapshot;
 use crate::config::Identity;
 
@@ -33,7 +32,7 @@ impl KeyPair {
         let in_key_file = apart.as_ref().unwrap_or(&in_cert_file);
         let key = match &in_key_file.keys[..] {
             [] => Err(Fault::NoKey { holds: in_key_file.summary() }),
-            [key] => key.open(&password).and_then(|key| signing_key(&key, &in_cert_file.certificates)),
+            [key] => key.open(&password, &in_cert_file.certificates),
             several => Err(Fault::SeveralKeys(several.len())),
         }
         .map_err(|fault| fault.of(key_file))?;

@@ -79,7 +79,7 @@ impl Recipe for ServerTls {
         let pair = KeyPair::load(&self.identity, files)?;
         if pair.leaf().hosts.is_empty() {
             let what = if pair.leaf().is_v1 { "an X.509 v1 certificate" } else { "a CN-only certificate" };
-            return Err(Fault::NoHostNames { what }.of(&self.identity.cert));
+            return Err(Fault::NoHostNames { what, key: self.identity.key.clone() }.of(&self.identity.cert));
         }
         let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
