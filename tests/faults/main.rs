@@ -3,4 +3,24 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[macro_use]
+mod data_path;
+mod held;
+
+mod bootstrap;
+mod borrowed;
+mod closing;
+mod drain;
+mod endpoints;
+mod framing;
+mod limits;
+mod logs;
+mod reload;
+mod rewriting;
+mod routes;
 mod scripted;
+mod streaming;
+mod timeouts;
+mod upgrade;
+mod versions;
+mod wrong_broker;

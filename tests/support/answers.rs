@@ -1,7 +1,6 @@
 //! What a scripted broker says when the test has no answer of its own.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
@@ -10,7 +9,7 @@ use kafka_protocol::messages::{
     SaslHandshakeResponse,
 };
 
-use super::{Broker, Reply, Request, text};
+use super::{Broker, Node, Reply, Request, text};
 
 /// A vendor's API key. Like any key that a scripted broker does not know, it is answered with the broker's id and
 /// the request's body.
@@ -25,29 +24,6 @@ const REBOOTSTRAP_REQUIRED: i16 = 129;
 pub struct Map {
     pub cluster_id: String,
     pub nodes: BTreeMap<i32, Node>,
-}
-
-/// An address as a broker advertises it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Node {
-    pub host: String,
-    pub port: u16,
-}
-
-impl Node {
-    pub fn new(host: &str, port: impl TryInto<u16>) -> Self {
-        Self { host: host.to_owned(), port: port.try_into().ok().expect("not a port") }
-    }
-
-    pub fn socket_addr(&self) -> SocketAddr {
-        SocketAddr::new(self.host.parse().expect("the host is not an IP address"), self.port)
-    }
-}
-
-impl From<SocketAddr> for Node {
-    fn from(addr: SocketAddr) -> Self {
-        Self { host: addr.ip().to_string(), port: addr.port() }
-    }
 }
 
 impl Map {

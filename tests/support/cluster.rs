@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, RwLock};
 
+use bytes::Bytes;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Broker, Connection, Link, Map, Reply, Request, Sasl, own_ip};
+use super::{Broker, Connection, Link, Map, Reply, Request, Sasl, own_ip, samples};
 
 const BROKER_PORT: u16 = 17093;
 
@@ -85,6 +86,17 @@ impl Cluster {
     /// Like [`Self::on`], with kafgate's own requests too.
     pub fn on_any(&self, handler: impl Fn(&Request, &mut Link) -> Reply + Send + Sync + 'static) {
         self.script.write().unwrap().handler = Arc::new(handler);
+    }
+
+    /// Answers the seven APIs that carry addresses with [`samples`] of the map and `records`.
+    pub fn serve_samples(&self, records: Bytes) {
+        self.on(move |request, link| {
+            if !samples::WITH_ADDRESSES.iter().any(|&key| key as i16 == request.key) {
+                return Reply::Usual;
+            }
+            let map = link.broker.map();
+            Reply::Send(samples::response(request, &map.cluster_id, &map.nodes, &records))
+        });
     }
 
     /// Applies to new connections.

@@ -5,7 +5,16 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use kafka_protocol::messages::{ProduceRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{self, Decodable, Encodable, HeaderVersion, StrBytes};
 
-use super::Reply;
+/// What a handler does with a request.
+pub enum Reply {
+    /// SASL if the cluster requires it, then ApiVersions, Metadata, an empty Produce response, or an echo.
+    Usual,
+    /// These bytes, length included.
+    Send(Vec<u8>),
+    Nothing,
+    Close,
+    Reset,
+}
 
 /// A request as a broker got it.
 #[derive(Clone, Debug)]

@@ -8,18 +8,7 @@ use bytes::Bytes;
 
 use super::sasl::Login;
 use super::transport::{self, Transport};
-use super::{Broker, Request, answers};
-
-/// What a handler does with a request.
-pub enum Reply {
-    /// SASL if the cluster requires it, then ApiVersions, Metadata, an empty Produce response, or an echo.
-    Usual,
-    /// These bytes, length included.
-    Send(Vec<u8>),
-    Nothing,
-    Close,
-    Reset,
-}
+use super::{Broker, Reply, Request, answers};
 
 /// The record of a connection.
 #[derive(Clone, Debug)]

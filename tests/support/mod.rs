@@ -13,6 +13,7 @@ mod cluster;
 mod frame;
 mod link;
 mod process;
+pub mod samples;
 mod sasl;
 mod setup;
 mod sockets;
@@ -21,17 +22,18 @@ mod transport;
 use std::time::{Duration, Instant};
 
 pub use address::{own_ip, own_ports};
-pub use answers::{ECHO, Map, Node};
+pub use answers::{ECHO, Map};
 pub use broker::Broker;
 pub use client::{Client, Ending};
 pub use cluster::Cluster;
-pub use frame::{Request, decode_response, produce, raw_request, request_frame, sized, text};
-pub use link::{Connection, Link, Reply};
+pub use frame::{Reply, Request, decode_response, produce, raw_request, request_frame, sized, text};
+pub use link::{Connection, Link};
 pub use process::{Kafgate, Line};
 pub use rustix::process::Signal;
+pub use samples::Node;
 pub use sasl::{Sasl, Step};
 pub use setup::Setup;
-pub use sockets::{await_back_pressure_from, sockets_of};
+pub use sockets::{await_back_pressure, await_being_read, tcp_state};
 
 /// An upper bound for a loaded machine. No passing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(40);

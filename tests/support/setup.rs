@@ -6,6 +6,7 @@ use std::process::Command;
 
 use toml::{Table, Value};
 
+use super::samples::Nodes;
 use super::{Cluster, Kafgate, own_ip};
 
 const BOOTSTRAP_PORT: u16 = 17092;
@@ -108,6 +109,11 @@ impl Setup {
     /// The port of broker `id` in the usual range.
     pub fn endpoint(&self, id: i32) -> SocketAddr {
         SocketAddr::new(self.ip, FIRST_BROKER_PORT + (id % i32::from(BROKER_PORTS)) as u16)
+    }
+
+    /// What clients must be told about the brokers `ids`.
+    pub fn endpoints(&self, ids: &[i32]) -> Nodes {
+        ids.iter().map(|&id| (id, self.endpoint(id).into())).collect()
     }
 
     pub fn admin(&self) -> SocketAddr {

@@ -1,33 +1,68 @@
-//! What the kernel says about TCP sockets.
+//! What the kernel says about a TCP socket of any process, so that tests wait for full or empty queues.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::io::Read;
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
 
 use super::{Client, eventually};
 
-/// A row of `/proc/net/tcp`.
-pub struct TcpSocket {
-    pub local: SocketAddr,
-    pub peer: SocketAddr,
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+const KEEPALIVE_TIMER: u8 = 2;
+
+#[derive(Default)]
+pub struct TcpState {
     /// Bytes that the peer has not acknowledged.
-    pub unsent: usize,
+    pub unsent: u32,
     /// Bytes that the owner has not read or, for a listener, connections that it has not accepted.
-    pub unread: usize,
+    pub unread: u32,
     pub keepalive_in: Option<Duration>,
 }
 
-/// The IPv4 sockets of any process that have `addr` at either end.
-pub fn sockets_of(addr: SocketAddr) -> Vec<TcpSocket> {
-    let SocketAddr::V4(addr) = addr else { panic!("only IPv4 sockets are read") };
-    let wanted = format!("{:08X}:{:04X}", u32::from_ne_bytes(addr.ip().octets()), addr.port());
-    let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
-    table.lines().filter(|row| row.contains(&wanted)).map(parse).collect()
+/// Looks up one IPv4 socket, as `ss` does; `/proc/net/tcp` would walk them all. For a `peer` that is not connected,
+/// this is the listener, or the default if there is none.
+pub fn tcp_state(local: SocketAddr, peer: SocketAddr) -> TcpState {
+    let (SocketAddr::V4(local), SocketAddr::V4(peer)) = (local, peer) else { panic!("only IPv4 sockets are read") };
+    // A `nlmsghdr` and an `inet_diag_req_v2`.
+    let request: [&[u8]; 13] = [
+        &72_u32.to_ne_bytes(),
+        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+        &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
+        &[0; 8],
+        &[libc::AF_INET as u8, libc::IPPROTO_TCP as u8, 0, 0],
+        &[0xff; 4],
+        &local.port().to_be_bytes(),
+        &peer.port().to_be_bytes(),
+        &local.ip().octets(),
+        &[0; 12],
+        &peer.ip().octets(),
+        &[0; 16],
+        &[0xff; 8],
+    ];
+    let mut kernel =
+        Socket::new(Domain::from(libc::AF_NETLINK), Type::DGRAM, Some(libc::NETLINK_SOCK_DIAG.into())).unwrap();
+    kernel.send(&request.concat()).unwrap();
+    let mut reply = [0; 1024];
+    assert!(kernel.read(&mut reply).unwrap() > 0);
+    if reply[4..6] != SOCK_DIAG_BY_FAMILY.to_ne_bytes() {
+        return TcpState::default();
+    }
+    let word = |at: usize| u32::from_ne_bytes(reply[at..at + 4].try_into().unwrap());
+    let keepalive_in = (reply[18] == KEEPALIVE_TIMER).then(|| Duration::from_millis(word(68).into()));
+    TcpState { unread: word(72), unsent: word(76), keepalive_in }
 }
 
-/// Waits until more has been written to `reader` than its socket takes.
-pub fn await_back_pressure_from(reader: SocketAddr) {
-    let is_full = |socket: &TcpSocket| socket.peer == reader && socket.unsent > 64 << 10;
-    eventually("a socket is full", || sockets_of(reader).iter().any(is_full));
+/// Waits until `writer` has written more than the socket of `reader` takes.
+pub fn await_back_pressure(writer: SocketAddr, reader: SocketAddr) {
+    eventually("a socket is full", || tcp_state(writer, reader).unsent > 64 << 10);
+}
+
+/// Waits until the other side has read all that was written to `socket`.
+pub fn await_being_read(socket: &TcpStream) {
+    let (own, other) = (socket.local_addr().unwrap(), socket.peer_addr().unwrap());
+    // Loopback delivers within the write, unless the window is closed, and then some bytes are unread.
+    eventually("the other side reads", || tcp_state(other, own).unread == 0);
 }
 
 impl Client {
@@ -35,20 +70,11 @@ impl Client {
         self.socket().local_addr().unwrap()
     }
 
-    /// Waits until the other side has read all that this client wrote.
-    pub fn await_being_read(&self) {
-        let own = self.addr();
-        let pending = |socket: &TcpSocket| if socket.local == own { socket.unsent } else { socket.unread };
-        eventually("the other side reads", || sockets_of(own).iter().all(|socket| pending(socket) == 0));
+    pub fn await_back_pressure(&self) {
+        await_back_pressure(self.socket().peer_addr().unwrap(), self.addr());
     }
-}
 
-fn parse(row: &str) -> TcpSocket {
-    const KEEPALIVE_TIMER: u32 = 2;
-    let fields = row.split([' ', ':']).filter(|field| !field.is_empty()).skip(1).take(9);
-    let fields: Vec<u32> = fields.map(|field| u32::from_str_radix(field, 16).unwrap()).collect();
-    let addr = |at: usize| SocketAddr::from((Ipv4Addr::from(fields[at].to_ne_bytes()), fields[at + 1] as u16));
-    let due = Duration::from_secs(fields[8].into()) / rustix::param::clock_ticks_per_second() as u32;
-    let keepalive_in = (fields[7] == KEEPALIVE_TIMER).then_some(due);
-    TcpSocket { local: addr(0), peer: addr(2), unsent: fields[5] as usize, unread: fields[6] as usize, keepalive_in }
+    pub fn await_being_read(&self) {
+        await_being_read(self.socket());
+    }
 }

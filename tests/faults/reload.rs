@@ -1,0 +1,224 @@
+//! SIGHUP applies a changed config whole, or not at all.
+
+use std::net::{SocketAddr, TcpListener};
+
+use crate::endpoints::assert_each_endpoint_reaches_its_broker;
+use crate::held::Rebalance;
+use crate::support::{Broker, Client, Cluster, Kafgate, Node, Reply, Setup, eventually, own_ip};
+
+#[track_caller]
+fn apply(kafgate: &Kafgate, setup: &Setup) {
+    let outcome = kafgate.reload(&setup.toml());
+    assert_eq!(outcome["message"], "reloaded", "{outcome}");
+}
+
+#[track_caller]
+fn refusal(kafgate: &Kafgate, config: &str) -> String {
+    let outcome = kafgate.reload(config);
+    assert_eq!(outcome["message"], "reload refused", "{outcome}");
+    outcome.to_string()
+}
+
+#[test]
+fn a_cluster_is_added_and_removed_while_sessions_of_another_go_on() {
+    let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[2]));
+    let rebalance = Rebalance::begin(&cluster);
+    let (setup, second) = (Setup::new(&cluster).with(crate::drain::PROMPT), Setup::new(&other));
+    let kafgate = setup.start();
+    let member = rebalance.join(kafgate.connect(1));
+
+    apply(&kafgate, &setup.clone().and_cluster("other", &second));
+    let mut guest = Client::connect(second.endpoint(2));
+    assert_eq!(guest.broker_id(), 2);
+
+    apply(&kafgate, &setup);
+    assert!(!guest.await_close().reset);
+    eventually("its ports are free", || TcpListener::bind(second.bootstrap()).is_ok());
+    drop(guest);
+    eventually("it is no longer polled", || other.broker(2).connections().iter().all(|connection| !connection.open));
+    rebalance.end();
+    assert_eq!(member.await_response().broker_id(), 1);
+}
+
+#[test]
+fn a_removed_cluster_is_drained_and_loses_no_response() {
+    let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[2]));
+    let rebalance = Rebalance::begin(&other);
+    let (setup, second) = (Setup::new(&cluster).with(crate::drain::PROMPT), Setup::new(&other));
+    let kafgate = setup.clone().and_cluster("other", &second).start();
+    let (member, mut idle) = (rebalance.join(Client::connect(second.endpoint(2))), Client::connect(second.endpoint(2)));
+    assert_eq!(idle.broker_id(), 2);
+    apply(&kafgate, &setup);
+    idle.await_close();
+    rebalance.end();
+    member.await_response().await_close();
+}
+
+#[test]
+fn a_pin_mends_a_port_conflict_without_a_restart() {
+    let cluster = Cluster::start(&[2, 12]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let mut session = kafgate.connect(2);
+    assert!(session.endpoints()[&12].host.ends_with(".invalid"));
+    let own = SocketAddr::new(setup.ip, 17200);
+    apply(&kafgate, &setup.with(format!("cluster.broker = [{{ id = 12, listen = '{own}' }}]")));
+    assert_eq!(session.endpoints()[&12], own.into());
+    assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()).len(), 2);
+}
+
+#[test]
+fn a_dial_override_mends_an_unreachable_broker_without_a_restart() {
+    let (cluster, inside) = (Cluster::start(&[1, 2]), SocketAddr::new(own_ip(), 17093));
+    cluster.edit_map(|map| drop(map.nodes.insert(2, inside.into())));
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    assert_eq!(kafgate.connect(2).try_broker_id(), None);
+    apply(&kafgate, &setup.with(format!("cluster.dial = ['{inside}={}']", cluster.broker(2).addr)));
+    assert_eq!(kafgate.connect(2).broker_id(), 2);
+}
+
+#[test]
+fn a_new_advertised_host_shows_in_sessions_that_are_already_open() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let mut session = kafgate.connect(1);
+    assert_eq!(session.endpoints(), kafgate.endpoints(&[1]));
+    apply(&kafgate, &setup.with("cluster.advertise = 'kafka.example.com'"));
+    assert_eq!(session.endpoints()[&1], Node::new("kafka.example.com", 17101));
+}
+
+#[test]
+fn changed_timeouts_and_limits_apply() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster).with("limits.sessions = 1");
+    let kafgate = setup.start();
+    let mut first = kafgate.connect(1);
+    assert_eq!([first.try_broker_id(), kafgate.connect(1).try_broker_id()], [Some(1), None]);
+    apply(&kafgate, &setup.with("limits.sessions = 5\ncluster.idle_timeout = '500ms'"));
+    let mut second = kafgate.connect(1);
+    assert_eq!(second.broker_id(), 1);
+    second.await_close();
+}
+
+#[test]
+fn a_range_may_grow_when_no_broker_moves() {
+    let cluster = Cluster::start(&[1, 2]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let mut session = kafgate.connect(2);
+    assert_eq!(session.broker_id(), 2);
+    apply(&kafgate, &setup.with("cluster.broker_ports = '17100-17119'"));
+    cluster.add(12);
+    assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap())[&12].port, 17112);
+    assert_eq!(session.broker_id(), 2);
+}
+
+#[test]
+fn a_resize_that_moves_brokers_is_refused_with_pins_that_are_then_accepted() {
+    let cluster = Cluster::start(&[1, 12]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let resized = setup.clone().with("cluster.broker_ports = '17100-17119'");
+    let why = refusal(&kafgate, &resized.toml());
+    assert!(why.contains("id = 12") && why.contains(&setup.endpoint(12).to_string()), "{why}");
+    assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()), setup.endpoints(&[1, 12]));
+
+    apply(&kafgate, &resized.with(format!("cluster.broker = [{{ id = 12, listen = '{}' }}]", setup.endpoint(12))));
+    assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()), setup.endpoints(&[1, 12]));
+}
+
+#[test]
+fn a_config_that_gives_the_port_of_a_live_broker_to_another_is_refused() {
+    let (cluster, other) = (Cluster::start(&[1, 2]), Cluster::start(&[1, 2]));
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let to_a_new_cluster = format!("[cluster]\nname = 'new'\nbootstrap = ['{}']", other.broker(1).addr);
+    let changes = [
+        format!("cluster.broker = [{{ id = 1, listen = '{}' }}]", setup.endpoint(2)),
+        format!("cluster.broker = [{{ id = 7, listen = '{}' }}]", setup.endpoint(2)),
+        "cluster.broker_ports = '17101-17110'".to_owned(),
+        format!("[cluster]\nlisten = '{}'\nbroker_ports = '17200-17209'", setup.endpoint(2)),
+        to_a_new_cluster,
+    ];
+    for change in changes {
+        assert_eq!(kafgate.reload(&setup.clone().with(&change).toml())["message"], "reload refused", "{change}");
+        assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()), setup.endpoints(&[1, 2]));
+    }
+    assert!(other.sessions().is_empty());
+}
+
+#[test]
+fn a_bad_file_is_reported_and_changes_nothing() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    let mut session = kafgate.connect(1);
+    let misspelt = setup.clone().with("[cluster]\nadvertise = 'new.example.com'\nidle_timeuot = '1s'").toml();
+    assert!(refusal(&kafgate, &misspelt).contains("idle_timeout"));
+    for half_written in ["", &misspelt[..misspelt.len() / 2], "\0\0\0"] {
+        refusal(&kafgate, half_written);
+    }
+    assert_eq!(session.endpoints(), setup.endpoints(&[1]));
+    apply(&kafgate, &setup);
+}
+
+#[test]
+fn a_port_that_cannot_be_bound_undoes_the_whole_reload() {
+    let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[2]));
+    let (setup, second) = (Setup::new(&cluster), Setup::new(&other));
+    let kafgate = setup.start();
+    let taken = TcpListener::bind(second.endpoint(8)).unwrap();
+    let changed = setup.clone().with("cluster.advertise = 'new.example.com'").and_cluster("other", &second);
+    assert!(refusal(&kafgate, &changed.toml()).contains(&second.endpoint(8).to_string()));
+    assert_eq!(kafgate.connect(1).endpoints(), setup.endpoints(&[1]));
+    assert!(Client::try_connect(second.bootstrap()).is_err());
+    drop(taken);
+    eventually("the port is free", || TcpListener::bind(second.endpoint(8)).is_ok());
+    apply(&kafgate, &changed);
+}
+
+#[test]
+fn routes_survive_a_reload_while_the_cluster_cannot_be_polled() {
+    let cluster = Cluster::start(&[1, 2]);
+    let setup = Setup::new(&cluster);
+    let kafgate = setup.start();
+    cluster.on_any(|request, _| if request.is_poll() { Reply::Close } else { Reply::Usual });
+    apply(&kafgate, &setup.with("cluster.idle_timeout = '2h'"));
+    assert_eq!(kafgate.connect(2).broker_id(), 2);
+}
+
+#[test]
+fn no_connection_is_refused_or_dropped_during_reloads() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster).with("log.level = 'info'");
+    let kafgate = setup.start();
+    std::thread::scope(|scope| {
+        let reloads = scope.spawn(|| {
+            for hours in 1..=10 {
+                apply(&kafgate, &setup.clone().with(format!("cluster.idle_timeout = '{hours}h'")));
+            }
+        });
+        while !reloads.is_finished() {
+            assert_eq!([kafgate.connect(1).broker_id(), kafgate.connect_bootstrap().broker_id()], [1, 1]);
+        }
+    });
+}
+
+#[test]
+fn two_clusters_whose_seeds_have_one_name_keep_their_own_routes() {
+    let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[2]));
+    let behind_one_name = |broker: std::sync::Arc<Broker>| {
+        Setup::with_seeds(["kafka.test:9092"]).with(format!("cluster.dial = ['kafka.test:9092={}']", broker.addr))
+    };
+    let second = behind_one_name(other.broker(2));
+    let setup = behind_one_name(cluster.broker(1)).and_cluster("other", &second);
+    let kafgate = setup.start();
+    let answers = || [kafgate.connect(1), Client::connect(second.endpoint(2))].map(|mut client| client.try_broker_id());
+    assert_eq!(answers(), [Some(1), Some(2)]);
+    apply(&kafgate, &setup);
+    assert_eq!(answers(), [Some(1), Some(2)]);
+    assert_eq!(kafgate.upgrade()["message"], "upgraded");
+    eventually("the new process serves both", || answers() == [Some(1), Some(2)]);
+}

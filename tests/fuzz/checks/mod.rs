@@ -1,0 +1,14 @@
+//! What must hold for any input. The fuzz targets call these checks, and so does `cargo test`.
+
+pub mod config;
+pub mod requests;
+pub mod responses;
+
+mod choices;
+mod driver;
+#[allow(dead_code)]
+#[path = "../../support/frame.rs"]
+mod frame;
+#[allow(dead_code)]
+#[path = "../../support/samples.rs"]
+mod samples;
