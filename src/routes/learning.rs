@@ -91,7 +91,11 @@ impl Table {
             let Some((broker, _)) = self.entry(node, real) else { continue };
             let is_confirmed = votes.says_so_itself || 2 * votes.count > views.len();
             if is_confirmed {
-                broker.move_to(real);
+                // The others' word does not move a broker that answers where it is: this round may have heard
+                // only a stale one in time.
+                if votes.says_so_itself || !broker.live {
+                    broker.move_to(real);
+                }
                 present.insert(node);
             }
         }

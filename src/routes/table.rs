@@ -53,6 +53,12 @@ pub enum Bar {
     OtherCluster,
     #[error("its address leads back to kafgate; give --dial or a pinned upstream with the place where it really is")]
     LeadsBack,
+    /// Through a balancer or NAT, a way back to kafgate looks like this, and each session on it would open another.
+    #[error(
+        "its address accepts connections and answers none: it is frozen, or needs [cluster.upstream.tls], or leads \
+         back to kafgate and needs --dial or a pinned upstream"
+    )]
+    Silent,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,13 +124,7 @@ impl Table {
     /// The broker that has the port that `node` would have.
     pub fn rival(&self, cluster: &Cluster, node: NodeId) -> Option<NodeId> {
         let port = endpoints::slot(cluster, node)?;
-        let holder = *self.holders.get(&port)?;
-        if holder != node {
-            return Some(holder);
-        }
-        // A lower id that is not confirmed yet may be about to take the port. Until then it is safe for neither.
-        let mut lower = self.brokers.range(..node).filter(|(_, broker)| !broker.vetted && broker.is_present());
-        lower.find(|(id, _)| endpoints::slot(cluster, **id) == Some(port)).map(|(id, _)| *id)
+        self.holders.get(&port).copied().filter(|&holder| holder != node)
     }
 
     /// Brings the table in line with the config and the time. Every change ends with this.
@@ -157,8 +157,9 @@ impl Table {
         for (&node, broker) in present.into_iter().chain(absent) {
             let Some(port) = endpoints::slot(cluster, node) else { continue };
             let holder = holders.entry(port).or_insert(node);
-            // Of two live ids the lower has the port, so that replicas agree. An absent one may be restarting.
-            if node < *holder && broker.vetted && broker.is_present() && brokers[holder].is_present() {
+            // Of two live ids the lower has the port, so that replicas agree. An absent one may be restarting,
+            // and one that has not answered may exist only in a stale map.
+            if node < *holder && broker.live && broker.is_present() && brokers[holder].is_present() {
                 *holder = node;
             }
         }

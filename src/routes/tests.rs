@@ -115,3 +115,10 @@ fn clusters_with_one_seed_name_keep_their_own_layouts() {
     let found = Layout::find(&layouts, &other, &[cluster(), other.clone()]);
     assert_eq!(found.map(|layout| layout.name.as_str()), Some("billing"));
 }
+
+#[test]
+fn a_stale_broker_that_alone_answers_in_time_does_not_move_a_live_one() {
+    let mut table = table_of(&[(1, "a"), (2, "moved")]);
+    poll(&mut table, &[view("a", &[(1, "a"), (2, "b")])], 1);
+    assert_eq!(host_behind(&table, 30002), Some("moved"));
+}

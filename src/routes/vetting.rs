@@ -52,9 +52,9 @@ impl Table {
             let stands = match broker.bar {
                 Some(Bar::Replaced(_)) => !broker.is_present(),
                 Some(Bar::WrongBroker | Bar::OtherCluster) => {
-                    found.is_none_or(|found| !found.live && found.bar.is_none())
+                    found.is_none_or(|found| !found.live && matches!(found.bar, None | Some(Bar::Silent)))
                 }
-                Some(Bar::LeadsBack) => found.is_none(),
+                Some(Bar::LeadsBack | Bar::Silent) => found.is_none(),
                 Some(Bar::SharedAddress(_)) | None => false,
             };
             if !stands {

@@ -13,7 +13,7 @@ use crate::config::{Mode, VipLanding};
 use crate::metrics::CloseReason;
 use crate::net::Stream;
 use crate::net::dial::DialError;
-use crate::routes::{Bar, Broker, Door, Route, endpoints};
+use crate::routes::{Broker, Door, Route, endpoints};
 use crate::session::Ending;
 
 /// How long one broker may hold up a bootstrap session while there are others to try.
@@ -114,7 +114,7 @@ async fn any_broker(gateway: &Gateway, settings: &Settings) -> Result<Connected,
     )
     .await;
 
-    let mut failure = Ending::new(CloseReason::NoRoute, "no seed or broker of this cluster answers");
+    let mut failure = Ending::new(CloseReason::NoRoute, gateway.health().trouble());
     let mut candidates = candidates(gateway, settings).into_iter().take(BOOTSTRAP_ATTEMPTS).peekable();
     while let Some((node, real)) = candidates.next() {
         let patience = if candidates.peek().is_some() { BOOTSTRAP_ATTEMPT } else { Duration::MAX };
@@ -134,9 +134,7 @@ fn candidates(gateway: &Gateway, settings: &Settings) -> Vec<(Option<NodeId>, Re
         table.brokers.iter().filter(|(_, broker)| broker.vetted && broker.bar.is_none() && broker.doubt.is_none());
     let (mut live, silent): (Vec<_>, Vec<_>) =
         routable.partition(|(_, broker)| broker.live && broker.is_present() && !broker.dial_failed);
-    let seeds = health.reports.iter().filter(|(target, report)| {
-        target.node.is_none() && !matches!(report.findings.bar, Some(Bar::LeadsBack | Bar::OtherCluster))
-    });
+    let seeds = health.reports.iter().filter(|(target, report)| target.node.is_none() && report.findings.bar.is_none());
     let (mut live_seeds, silent_seeds): (Vec<_>, Vec<_>) = seeds.partition(|(_, report)| report.findings.live);
     if settings.cluster.mode != Mode::SharedVip(VipLanding::Floating) {
         let turn = gateway.turn.fetch_add(1, Relaxed);

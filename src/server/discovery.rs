@@ -196,7 +196,8 @@ impl Discovery {
             });
         });
         let live = || self.reports.values().filter(|report| report.findings.live);
-        let reachable = live().next().is_some();
+        let lends_login = self.settings.cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+        let reachable = live().any(|report| report.map.is_some() || !lends_login);
         let blind = reachable
             && live().all(|report| report.map.is_none())
             && self.settings.cluster.tls != ClientTls::Passthrough;
@@ -222,11 +223,8 @@ impl Discovery {
             let detail = blind.then_some("the brokers need SASL, so routes are learned from clients' sessions");
             info!(cluster, brokers, detail, "cluster is reachable");
         } else {
-            error!(
-                cluster,
-                detail = "no seed or broker answers; kafgate stays up and keeps asking",
-                "cluster is unreachable"
-            );
+            let detail = format!("{}; kafgate stays up and keeps asking", self.gateway.health().trouble());
+            error!(cluster, detail, "cluster is unreachable");
         }
     }
 }

@@ -50,7 +50,7 @@ impl Settings {
 /// What discovery last found.
 #[derive(Clone, Default)]
 pub struct Health {
-    /// A broker of this cluster answered in the latest round.
+    /// A broker of this cluster answered in the latest round and, if clients are lent a login, accepted it.
     pub reachable: bool,
     /// Brokers answer, but give kafgate no map, as it has no login that they accept.
     pub blind: bool,
@@ -60,6 +60,21 @@ pub struct Health {
     pub(super) rounds_begun: u64,
     pub(super) rounds_ended: u64,
     pub(super) reports: Arc<BTreeMap<Target, Report>>,
+}
+
+impl Health {
+    /// Why nothing can be served, with the first probe's error.
+    pub(super) fn trouble(&self) -> String {
+        // Where a broker answers, its refusal of the login says more than another's silence.
+        let failed = self
+            .reports
+            .iter()
+            .filter_map(|(target, report)| Some((report.findings.live, target, report.error.as_ref()?)));
+        match failed.min_by_key(|(live, ..)| !live) {
+            Some((_, target, error)) => format!("no seed or broker can serve ({}: {error})", target.real),
+            None => "no seed or broker has answered".to_owned(),
+        }
+    }
 }
 
 pub struct Gateway {

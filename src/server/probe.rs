@@ -6,13 +6,16 @@ use std::time::{Duration, Instant};
 
 use super::Settings;
 use crate::addr::{HostPort, NodeId, RealAddr};
-use crate::client::{BrokerIdentity, ClientError, Connection};
+use crate::client::{Api, BrokerIdentity, ClientError, Connection};
 use crate::config::{ClientTls, Cluster};
 use crate::net::dial::DialError;
 use crate::routes::{Bar, ClusterMap, Findings, OtherCluster, Table, endpoints};
+use crate::wire::api::API_VERSIONS;
 
 /// Learning that a broker wants a login leaves a failed one in its log, so it is not learned at every poll.
 const LOGIN_RECHECK: Duration = Duration::from_secs(300);
+/// An open connection says nothing of where a balancer sends new ones, so it is not kept for ever.
+const LONGEST_KEPT: Duration = Duration::from_secs(60);
 
 /// An address to probe.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +49,7 @@ pub enum ProbeError {
 pub(super) struct Memory {
     /// A poll on an open connection costs a broker no handshake and no login.
     connection: Option<Connection>,
+    connected_at: Option<Instant>,
     resolved: Vec<SocketAddr>,
     login_wanted: Option<(Instant, Vec<String>)>,
 }
@@ -80,7 +84,7 @@ pub(super) async fn probe(
     let bar = match &error {
         Some(ProbeError::Barred(bar)) => Some(bar.clone()),
         Some(ProbeError::OtherCluster(_)) => Some(Bar::OtherCluster),
-        _ => None,
+        _ => probe.findings.bar.take(),
     };
     let findings = Findings { live: probe.findings.live && bar.is_none(), bar, ..probe.findings };
     Report { findings, error: error.map(Arc::new), map }
@@ -99,7 +103,11 @@ impl Probe<'_> {
         let Settings { cluster, dialer, .. } = self.settings;
         let real = &self.target.real;
         let pinned = self.target.node.and_then(|node| endpoints::pinned_upstream(cluster, node));
-        let kept = self.memory.connection.take();
+        let kept = self
+            .memory
+            .connection
+            .take()
+            .filter(|_| self.memory.connected_at.is_some_and(|at| at.elapsed() < LONGEST_KEPT));
         self.findings.resolved = dialer.resolve(real, pinned).await?;
         self.findings.resolved.sort();
         if self.leads_back(&dialer.target(real, pinned)) {
@@ -120,7 +128,10 @@ impl Probe<'_> {
                 answered => return answered.map(Some),
             }
         }
-        let connection = self.open(pinned).await?;
+        let opened = self.open(pinned).await;
+        self.findings.bar = opened.as_ref().err().is_some_and(is_silence).then_some(Bar::Silent);
+        let connection = opened?;
+        self.memory.connected_at = Some(Instant::now());
         self.ask(connection).await.map(Some)
     }
 
@@ -186,6 +197,12 @@ impl Probe<'_> {
             && (self.findings.resolved.iter().any(is_listener)
                 || advertised.any(|own| own.ip().is_some() && own.0 == *dialled))
     }
+}
+
+/// The connection was accepted, and its first request got no answer. Every client starts with the same request.
+fn is_silence(error: &ProbeError) -> bool {
+    use ClientError::{ClosedAtOnce, TimedOut};
+    matches!(error, ProbeError::Client(ClosedAtOnce | TimedOut { api: Api(API_VERSIONS), .. }))
 }
 
 /// The broker is there, and only the login stands in the way.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use crate::endpoints::assert_each_endpoint_reaches_its_broker;
 use crate::routes::{await_polls, quick};
-use crate::support::{Cluster, Kafgate, Reply, Setup, eventually, own_ip};
+use crate::support::{Cluster, Kafgate, Reply, Sasl, Setup, eventually, own_ip};
 
 fn landings(kafgate: &Kafgate, sessions: usize) -> Vec<i32> {
     (0..sessions).map(|_| kafgate.connect_bootstrap().broker_id()).collect()
@@ -97,4 +97,16 @@ fn a_cluster_that_is_down_does_not_hold_up_another() {
     let setup = Setup::new(&frozen).with("cluster.upstream.connect_timeout = '5m'").and_cluster("healthy", &second);
     let _kafgate = setup.listen();
     assert_eq!(assert_each_endpoint_reaches_its_broker(second.bootstrap()).len(), 1);
+}
+
+#[test]
+fn a_cluster_is_unreachable_while_the_login_that_clients_are_lent_is_rejected() {
+    let cluster = Cluster::start(&[1]);
+    cluster.require_sasl(Sasl::plain("ann", "secret"));
+    let login =
+        "[cluster.upstream.sasl]\nmechanism = 'PLAIN'\nusername = 'ann'\npassword_env = 'WORD'\nlog_in_clients = true";
+    let setup = Setup::new(&cluster).with(login).with("cluster.allow = ['127.0.0.0/8']");
+    let kafgate = setup.with_variable("WORD", "wrong").listen();
+    kafgate.await_words(&["cluster is unreachable", "rejected the login"]);
+    assert!(kafgate.logged("cluster is reachable").is_empty());
 }

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 
 use crate::endpoints::assert_each_endpoint_reaches_its_broker;
 use crate::held::Rebalance;
-use crate::support::{Broker, Client, Cluster, Kafgate, Node, Reply, Setup, eventually, own_ip};
+use crate::support::{Broker, Client, Cluster, Kafgate, Node, Setup, eventually, own_ip};
 
 #[track_caller]
 fn apply(kafgate: &Kafgate, setup: &Setup) {
@@ -184,7 +184,7 @@ fn routes_survive_a_reload_while_the_cluster_cannot_be_polled() {
     let cluster = Cluster::start(&[1, 2]);
     let setup = Setup::new(&cluster);
     let kafgate = setup.start();
-    cluster.on_any(|request, _| if request.is_poll() { Reply::Close } else { Reply::Usual });
+    crate::routes::refuse_maps(&cluster);
     apply(&kafgate, &setup.with("cluster.idle_timeout = '2h'"));
     assert_eq!(kafgate.connect(2).broker_id(), 2);
 }

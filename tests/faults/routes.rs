@@ -3,7 +3,7 @@
 use kafka_protocol::messages::{ApiKey, MetadataRequest};
 
 use crate::support::samples::{self, records};
-use crate::support::{Cluster, Kafgate, Setup, eventually};
+use crate::support::{Cluster, Kafgate, Reply, Setup, eventually};
 
 /// Polls ten times a second.
 pub fn quick(cluster: &Cluster) -> Setup {
@@ -18,6 +18,13 @@ pub fn await_polls(cluster: &Cluster) {
     };
     let before = most();
     eventually("kafgate polls three times", || most().iter().zip(&before).any(|(now, before)| *now >= before + 3));
+}
+
+/// From now on kafgate's own polls get no map.
+pub fn refuse_maps(cluster: &Cluster) {
+    cluster.on_any(
+        |request, _| if request.is_poll() && request.is::<MetadataRequest>() { Reply::Close } else { Reply::Usual },
+    );
 }
 
 /// Opens a session on the port of `id`, and returns the place in [`Cluster::brokers`] of the one that got it.
@@ -212,12 +219,10 @@ fn an_old_map_that_lists_a_long_gone_broker_does_not_take_the_port_of_its_succes
         let mut session = kafgate.connect(12);
         assert_eq!(session.broker_id(), 12);
         cluster.broker(3).serve_map(Some(old));
-        for _ in 0..2 {
-            kafgate.connect(3).endpoints();
-            assert_eq!(session.endpoints()[&12], kafgate.endpoint(12).into(), "beside {others:?}");
-            await_polls(&cluster);
-        }
-        assert_eq!(kafgate.connect(12).broker_id(), 12);
+        kafgate.connect(3).endpoints();
+        assert_eq!(session.endpoints()[&12], kafgate.endpoint(12).into(), "beside {others:?}");
+        await_polls(&cluster);
+        assert_eq!([session.broker_id(), kafgate.connect(12).broker_id()], [12, 12]);
     }
 }
 

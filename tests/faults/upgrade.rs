@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::drain::PROMPT;
 use crate::held::Rebalance;
-use crate::support::{Client, Cluster, Kafgate, Reply, Setup, Signal, eventually};
+use crate::support::{Client, Cluster, Kafgate, Setup, Signal, eventually};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kafgate");
 
@@ -60,7 +60,7 @@ fn the_old_process_delivers_what_it_owes_and_then_exits() {
 fn the_new_process_has_the_routes_though_the_cluster_cannot_be_polled() {
     let cluster = Cluster::start(&[1, 2]);
     let mut kafgate = Setup::new(&cluster).with(PROMPT).start();
-    cluster.on_any(|request, _| if request.is_poll() { Reply::Close } else { Reply::Usual });
+    crate::routes::refuse_maps(&cluster);
     upgrade(&kafgate);
     kafgate.await_exit();
     assert_eq!(kafgate.connect(2).broker_id(), 2);

@@ -1,12 +1,12 @@
 //! A broker's endpoint reaches that broker or nothing.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 
 use kafka_protocol::messages::ApiKey;
 
 use crate::routes::{await_polls, quick};
 use crate::support::samples::{self, records};
-use crate::support::{Cluster, Kafgate, Node, Reply, Setup, eventually, own_ports};
+use crate::support::{Cluster, Kafgate, Node, Reply, Setup, eventually, own_ip, own_ports};
 
 #[track_caller]
 fn assert_no_wrong_broker(kafgate: &Kafgate, ids: &[i32]) {
@@ -191,4 +191,48 @@ fn a_configured_cluster_id_is_held_from_the_start() {
     cluster.broker(1).resume();
     eventually("the right cluster is served", || kafgate.connect(1).try_broker_id() == Some(1));
     assert!(other.sessions().is_empty());
+}
+
+/// A load balancer at `front`, of which kafgate knows nothing.
+fn forward(front: SocketAddr, back: SocketAddr) {
+    let listener = TcpListener::bind(front).unwrap();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let Ok(server) = TcpStream::connect(back) else { continue };
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_broker_or_a_seed_that_leads_back_through_a_balancer_makes_no_loop() {
+    let (cluster, balancer) = (Cluster::start(&[1, 2]), SocketAddr::new(own_ip(), 17092));
+    let settings = "limits.sessions = 30\ncluster.upstream.connect_timeout = '500ms'";
+    let setup = Setup::new(&cluster).with(settings);
+    forward(balancer, setup.endpoint(2));
+    cluster.edit_map(|map| drop(map.nodes.insert(2, balancer.into())));
+    let kafgate = setup.start();
+    kafgate.await_words(&[&balancer.to_string(), "leads back"]);
+    assert_eq!([2, 1].map(|id| kafgate.connect(id).try_broker_id()), [None, Some(1)]);
+
+    let seed = SocketAddr::new(own_ip(), 17092);
+    let setup = Setup::with_seeds([seed]).with(settings);
+    forward(seed, setup.bootstrap());
+    let seeded = setup.listen();
+    seeded.await_log("cluster is unreachable");
+    assert_eq!(seeded.connect_bootstrap().try_broker_id(), None);
+    assert!(!(kafgate.stderr() + &seeded.stderr()).contains("too_many_sessions"));
+}
+
+#[test]
+fn a_broker_that_was_silent_is_routed_as_soon_as_it_answers() {
+    let cluster = Cluster::start(&[1, 2]);
+    cluster.on_any(|_, link| if link.broker.id == 2 { Reply::Close } else { Reply::Usual });
+    let kafgate = Setup::new(&cluster).with("cluster.discovery_interval = '1h'").start();
+    kafgate.await_log("broker cannot be routed");
+    cluster.on(|_, _| Reply::Usual);
+    assert_eq!(kafgate.connect(2).broker_id(), 2);
 }
