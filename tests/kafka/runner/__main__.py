@@ -38,6 +38,7 @@ def main(arguments: list[str]) -> None:
         case []:
             install(needs.files_for([SUITES]))
             cargo("test")
+            cargo("test", "--features", "aws-msk-iam", "--lib", "--test", "upstream", "--", "msk", "iam")
             run_in_lab([*PYTEST, str(SUITES)])
         case _:
             named = needs.paths_in(arguments)
@@ -69,7 +70,9 @@ def run_in_lab(command: list[str]) -> NoReturn:
     binary = os.environ.get("LAB_BINARY") or build_binary()
     runs = REPO / "target/lab"
     for old in sorted(runs.glob("*"))[:-RUNS_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
+        is_still_running = Path("/proc", old.name.rpartition("-")[2]).exists()
+        if not is_still_running:
+            shutil.rmtree(old, ignore_errors=True)
     logs = runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     logs.mkdir(parents=True)
     os.environ.update(LAB_BINARY=os.path.abspath(binary), LAB_LOGS=str(logs))

@@ -1,6 +1,6 @@
 """librdkafka, through confluent-kafka."""
 
-import json
+import logging
 import sys
 from typing import Any
 
@@ -8,28 +8,33 @@ from confluent_kafka import Consumer, Producer
 from job import Job
 
 
+class ConnectionCounter(logging.Logger):
+    """Counts from the log, since the statistics of a broker start afresh whenever librdkafka bootstraps again."""
+
+    connections = 0
+
+    def handle(self, record: logging.LogRecord) -> None:
+        self.connections += "Connected (#" in record.getMessage()
+        if record.levelno > logging.DEBUG:
+            print(record.getMessage(), file=sys.stderr)
+
+
 def produce(job: Job) -> dict[str, object]:
-    connections: list[int] = []
-
-    def count_connections(statistics: str) -> None:
-        connections.append(sum(broker["connects"] for broker in json.loads(statistics)["brokers"].values()))
-
     def delivered(error: Any, message: Any) -> None:
         if error:
             job.errors[error.name()] += 1
         else:
             job.acknowledge(message.value())
 
-    own = {"message.timeout.ms": int(job.timeout * 1000), "statistics.interval.ms": 250, "stats_cb": count_connections}
-    producer = Producer(_settings(job, own))
+    log = ConnectionCounter("producer")
+    producer = Producer(
+        _settings(job, {"message.timeout.ms": int(job.timeout * 1000), "debug": "broker", "logger": log})
+    )
     for partition, value in job.records_to_send():
         producer.produce(job.topic, value, partition=partition, on_delivery=delivered)
         producer.poll(0)
     producer.flush(job.timeout + 5)
-    reports = len(connections)
-    while len(connections) == reports:
-        producer.poll(0.05)
-    return job.produced() | {"connections": max(connections)}
+    return job.produced() | {"connections": log.connections}
 
 
 def consume(job: Job) -> dict[str, object]:
