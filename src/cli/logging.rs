@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::io::IsTerminal;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::page::printable;
 use crate::config::{Log, LogFormat};
 
 const LINES_PER_WINDOW: u64 = 5;
@@ -29,13 +30,10 @@ pub struct Logging {
 
 impl Logging {
     pub fn start(log: Log) -> Self {
-        let (writer, guard) =
-            NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(std::io::stderr());
+        let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(PrintableStderr);
         let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false);
         let lines = match log.format {
-            LogFormat::Text => {
-                lines.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed()
-            }
+            LogFormat::Text => lines.with_ansi(false).boxed(),
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
         let repeats = Repeats::default();
@@ -56,6 +54,20 @@ impl Logging {
 impl Drop for Logging {
     fn drop(&mut self) {
         self.repeats.flush();
+    }
+}
+
+/// JSON escapes only the lowest control characters, and a log ends up in a terminal sooner or later.
+struct PrintableStderr;
+
+impl Write for PrintableStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let lines: String = String::from_utf8_lossy(event).lines().map(|line| printable(line) + "\n").collect();
+        io::stderr().write_all(lines.as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

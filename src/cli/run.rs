@@ -39,7 +39,7 @@ pub fn run(source: Source) -> ExitCode {
     match served {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => {
-            error!(detail = cause.to_string(), "cannot start");
+            error!(detail = %cause, "cannot start");
             ExitCode::FAILURE
         }
     }
@@ -120,7 +120,7 @@ fn reload(source: &Source, server: &Server) {
     server.metrics().last_reload_ok.set(reloaded.is_ok().into());
     match reloaded {
         Ok(()) => info!(clusters = server.clusters().len(), "reloaded"),
-        Err(detail) => error!(detail, "reload refused"),
+        Err(detail) => error!(%detail, "reload refused"),
     }
     notify(&[NotifyState::Ready]);
 }

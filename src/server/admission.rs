@@ -107,7 +107,9 @@ async fn read_proxy_header(socket: &mut Socket) -> Result<Option<SocketAddr>, En
     loop {
         peek_more(socket, CloseReason::ClientProxyHeader).await?;
         let parsed = HeaderResult::parse(socket.peeked());
-        if parsed.is_incomplete() {
+        // ppp calls a v1 line with too few fields incomplete, even after its end.
+        let line_has_ended = matches!(parsed, HeaderResult::V1(_)) && socket.peeked().contains(&b'\n');
+        if parsed.is_incomplete() && !line_has_ended {
             continue;
         }
         let (size, source): (usize, Option<(IpAddr, u16)>) = match parsed {

@@ -54,7 +54,8 @@ fn a_response_that_nobody_awaits_is_a_fault() {
 
 #[test]
 fn headers_resume_after_the_bare_tokens_of_each_mechanism() {
-    let logins: [(_, &[(&str, Option<&str>)]); 5] = [
+    type TokenAndReply = (&'static str, Option<&'static str>);
+    let logins: [(_, &[TokenAndReply]); 5] = [
         ("PLAIN", &[("user", Some(""))]),
         ("SCRAM-SHA-512", &[("first", Some("salt")), ("proof", Some("signature"))]),
         ("OAUTHBEARER", &[("token", Some(""))]),
