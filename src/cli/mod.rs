@@ -1,6 +1,7 @@
 //! Arguments, signals and terminal output.
 
 mod check;
+mod compare;
 mod doctor;
 mod help;
 mod logging;
@@ -37,6 +38,9 @@ enum Command {
     /// Find out why clients fail or messages seem lost, on any cluster; it changes nothing
     #[command(after_help = doctor::EXAMPLES)]
     Doctor(doctor::Args),
+    /// Show on your own cluster what a shared VIP does to records, beside an endpoint for each broker
+    #[command(after_help = compare::EXAMPLES)]
+    Compare(compare::Args),
     /// Print a shell's completion script
     #[command(after_help = help::COMPLETIONS_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
@@ -51,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Status(args) => status::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kafgate", &mut script);

@@ -147,11 +147,10 @@ fn finding(page: &mut Page, Finding { kind, cases }: &Finding, in_full: bool) {
 fn summary(page: &mut Page, report: &Report) {
     let verdict = &report.verdict;
     let (errors, warnings) = (verdict.count(Severity::Error), verdict.count(Severity::Warning));
+    let counts = [(errors, "error"), (warnings, "warning")].into_iter().filter(|&(number, _)| number > 0);
+    let counts = counts.map(|(number, noun)| count(number, noun));
     let (text, style) = match verdict.findings.first().filter(|_| errors + warnings > 0) {
-        Some(first) => (
-            format!("{} and {}. Start with {}.", count(errors, "error"), count(warnings, "warning"), first.kind.code),
-            colour(first.kind.severity),
-        ),
+        Some(first) => (format!("{}. Start with {}.", list(counts), first.kind.code), colour(first.kind.severity)),
         None => ("No errors and no warnings.".to_owned(), Style::new().green().bold()),
     };
     let rest = format!(" {} passed in {:.1} s.", count(verdict.passed().len(), "check"), report.took.as_secs_f64());

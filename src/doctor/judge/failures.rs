@@ -206,7 +206,7 @@ impl Judge<'_> {
         let led = || brokers.iter().flat_map(|&node| facts.topology.led_by(node));
         let data: Vec<&str> = led()
             .map(|(topic, _)| topic)
-            .filter(|&topic| topic != OFFSETS_TOPIC && facts.topics.contains(topic))
+            .filter(|&topic| !facts.topology.topics[topic].internal && facts.topics.contains(topic))
             .collect();
         let mut losses = Vec::new();
         if !data.is_empty() {

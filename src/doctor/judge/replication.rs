@@ -108,7 +108,10 @@ impl Judge<'_> {
         if single == 0 {
             return;
         }
-        let seen = format!("has one replica in {single} of {}", count(topic.partitions.len(), "partition"));
+        let seen = match topic.partitions.len() {
+            all if all == single => "has one replica".to_owned(),
+            all => format!("has one replica in {single} of {all} partitions"),
+        };
         if self.facts.topology.brokers.len() == 1 {
             let advice = "That is all that one broker can do. For data that matters, run three.";
             return self.verdict.add(SINGLE.at(Severity::Info), Case::new(format!("topic {name}"), seen, advice));

@@ -124,6 +124,10 @@ impl Properties {
                 return Err(PropertiesError::Setting(problem));
             }
         }
+        if self.bootstrap().is_some_and(|servers| servers.contains('#') || servers.contains(" ;")) {
+            let problem = "bootstrap.servers has more text after its addresses; a comment needs a line of its own";
+            return Err(PropertiesError::Setting(problem.to_owned()));
+        }
         // Another format would otherwise pass for a client with no settings.
         let is_setting = |key: &str| {
             let families = ["ssl.", "sasl.", "bootstrap.servers", "group.", "client.", "transactional."];

@@ -63,7 +63,8 @@ fn stores_and_checks_follow_the_client() {
 
 #[test]
 fn a_mistake_is_named_and_the_password_is_not() {
-    let cases: [(Vec<u8>, &str); 9] = [
+    let cases: [(Vec<u8>, &str); 10] = [
+        (format!("{JAVA}bootstrap.servers=k1:9092 # staging").into(), "a comment needs a line of its own"),
         (JAVA.replace('\\', "").into(), "end each line with \\"),
         (JAVA.replace(";\";", ";").into(), "quote that is not closed"),
         (JAVA.replace("SASL_SSL", "SASL-SSL").into(), "write one of plaintext, ssl"),

@@ -1,0 +1,99 @@
+//! `kafgate compare`.
+
+mod text;
+
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::page::Page;
+use super::target::{BAD_USAGE, Target, TargetArgs, block_on, fail};
+use crate::compare::{CompareError, Experiment, Leftover, STAGES};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  kafgate compare --bootstrap k1:9092
+  kafgate compare --bootstrap k1:9093 --command-config client.properties --json
+
+It must reach every broker. It creates one topic and one group, named kafgate-compare-..., and removes them,
+also after Ctrl-C.";
+
+/// As a shell reports a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+const NOTHING_TO_COMPARE: &str = "This cluster has one broker, so there is nothing to compare: every connection reaches \
+    the right one. A shared VIP starts to lose records when the second broker joins.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    compare(&args).unwrap_or_else(|status| status)
+}
+
+fn compare(args: &Args) -> Result<ExitCode, ExitCode> {
+    let Target { seeds, upstream, .. } = args.target.target()?;
+    let style = ProgressStyle::with_template("{spinner} {bar:30} {msg}").map_err(|error| fail(1, error))?;
+    let bar = ProgressBar::new(STAGES as u64).with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let progress = |stage: &str| {
+        bar.inc(1);
+        bar.set_message(stage.to_owned());
+    };
+    let finished = block_on(async {
+        let interrupt = interrupt()?;
+        io::Result::Ok(
+            Experiment { seeds: &seeds, upstream: &upstream, progress: &progress, interrupt: &interrupt }.run().await,
+        )
+    });
+    bar.finish_and_clear();
+    let (result, leftovers) = finished?.map_err(|error| fail(1, error))?;
+
+    let mut status = match result {
+        Ok(comparison) if args.target.json => {
+            let mut json = serde_json::json!(comparison);
+            if comparison.modes.is_empty() {
+                json["note"] = NOTHING_TO_COMPARE.into();
+            }
+            super::finish(Page::json(&json).print())
+        }
+        Ok(comparison) if comparison.modes.is_empty() => {
+            let mut page = Page::new();
+            page.paragraph("", NOTHING_TO_COMPARE);
+            super::finish(page.print())
+        }
+        Ok(comparison) => super::finish(text::render(&comparison).print()),
+        Err(error @ CompareError::Interrupted) => fail(INTERRUPTED, error),
+        Err(error @ CompareError::TlsFile(_)) => fail(BAD_USAGE, error),
+        Err(error) => fail(1, error),
+    };
+    for leftover in leftovers {
+        let (kind, tool, name, cause) = match leftover {
+            Leftover::Topic(name, cause) => ("topic", "kafka-topics", name, cause),
+            Leftover::Group(name, cause) => ("group", "kafka-consumer-groups", name, cause),
+        };
+        let command = format!("{tool}.sh --bootstrap-server {} --delete --{kind} {name}", seeds[0]);
+        status = fail(1, format!("the {kind} {name} could not be removed: {cause}\nremove it with: {command}"));
+    }
+    Ok(status)
+}
+
+/// Is cancelled by the signals that would otherwise end the process before it has cleaned up.
+fn interrupt() -> io::Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, token) = (signal(kind)?, token.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
+}
