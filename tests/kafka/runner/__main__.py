@@ -12,6 +12,7 @@ Logs of the last few runs are kept in target/lab/.
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -86,7 +87,10 @@ def run_in_lab(command: list[str]) -> NoReturn:
             "The tests need namespaces of their own. Run them as root, or allow user namespaces; on Ubuntu:\n"
             "    sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
         )
-    os.execvp("unshare", [*unshare, "bash", str(SUITES / "runner/enter.sh"), *command])
+    # Ctrl-C reaches pytest too, which reports and ends. Whatever else ends this process ends the namespaces.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    tied = ["setpriv", "--pdeathsig", "KILL"]
+    sys.exit(subprocess.call([*tied, *unshare, "bash", SUITES / "runner/enter.sh", *command]))
 
 
 try:

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,7 +25,8 @@ def install(needs: Needs) -> dict[str, Path]:
     CACHE.mkdir(parents=True, exist_ok=True)
     # A user's PATH often lacks sbin, where ip, nft and haproxy are.
     os.environ["PATH"] += ":/usr/local/sbin:/usr/sbin:/sbin"
-    system.install(needs.system)
+    # Debian leaves out of Python the part that fills a virtual environment.
+    system.install(needs.system | {f"{sysconfig.get_path('stdlib')}/ensurepip/__main__.py": "python3-venv"})
 
     folders = {"cache": CACHE, "python": _python(needs.pip)}
     for name, requirement in needs.pip_apart.items():
