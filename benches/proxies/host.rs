@@ -59,18 +59,19 @@ impl Host {
         traffic::start_broker(Node::Background, &background).await?;
 
         let directory = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir()?;
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let cert = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?.self_signed(&key)?;
         let host = Self {
             description: format!("{}; load on core {load_core}, proxy on core {proxy_core}", describe_machine()?),
             proxy_core,
             is_root: env::var(OUTER_USER)? == "0",
             descriptor_limit: maximum.unwrap_or(u64::MAX),
-            tls: traffic::tls_connector(identity.cert.der().clone())?,
+            tls: traffic::tls_connector(cert.der().clone())?,
             background,
             directory,
         };
         // HAProxy wants the key in the certificate's file; the others take the two apart.
-        let (cert, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
+        let (cert, key) = (cert.pem(), key.serialize_pem());
         host.write("both.pem", &format!("{cert}{key}"))?;
         host.write("cert.pem", &cert)?;
         host.write("key.pem", &key)?;

@@ -13,8 +13,8 @@ use crate::measure::{median, settled_kib};
 use crate::proxy::{Launch, Proxy};
 use crate::traffic::{Endpoint, KIB, Node, Session, open_sessions};
 
-/// What monitoring reads, and what the status page polls.
-const ADMIN_PATHS: [&str; 3] = ["/metrics", "/status", "/readyz"];
+/// The last two are what the status page polls, without and with a search.
+const ADMIN_PATHS: [&str; 4] = ["/metrics", "/status", "/status?limit=50", "/status?limit=50&search=load"];
 
 impl Rig<'_> {
     pub async fn life_cycle(&self, count: usize, findings: &mut Findings) -> Result<()> {

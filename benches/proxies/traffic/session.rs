@@ -31,11 +31,12 @@ pub struct Endpoint {
     pub tls: Option<TlsConnector>,
 }
 
-/// Offers one cipher, the Java client's first choice, so that every proxy does the same work. Never resumes.
+/// Offers only the Java client's first choices, so that every proxy does the same work. Never resumes.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange; a classical one is the same for every proxy")]
 pub fn tls_connector(certificate: CertificateDer<'static>) -> Result<TlsConnector> {
     let provider = CryptoProvider {
         cipher_suites: vec![ring::cipher_suite::TLS13_AES_256_GCM_SHA384],
+        kx_groups: vec![ring::kx_group::X25519],
         ..ring::default_provider()
     };
     let mut roots = rustls::RootCertStore::empty();
