@@ -175,14 +175,17 @@ impl Verdict {
         self.findings.iter().filter(|finding| finding.kind.severity == severity).count()
     }
 
+    pub fn has(&self, code: Code) -> bool {
+        self.findings.iter().any(|finding| finding.kind.code == code)
+    }
+
     pub fn is_skipped(&self, code: Code) -> bool {
         self.skipped.iter().any(|skip| skip.codes.contains(&code))
     }
 
     /// Checks that were made in full and found nothing.
     pub fn passed(&self) -> Vec<Code> {
-        let found = |code| self.findings.iter().any(|finding| finding.kind.code == code);
         let all = <Code as strum::VariantArray>::VARIANTS.iter().copied();
-        all.filter(|&code| !found(code) && !self.is_skipped(code)).collect()
+        all.filter(|&code| !self.has(code) && !self.is_skipped(code)).collect()
     }
 }

@@ -46,6 +46,7 @@ impl Judge<'_> {
         let mut unidentified = Vec::new();
         for probe in &facts.probes {
             match facts.brokers_at(&probe.addr).as_slice() {
+                &[_] if probe.answers().next().is_none() => {}
                 &[broker] => {
                     let misleads = self.wrong_broker(probe, broker);
                     if !misleads && !probe.answers().any(|answer| answer.identity == Identity::Is(broker)) {
@@ -57,7 +58,7 @@ impl Judge<'_> {
         }
         if !unidentified.is_empty() {
             let reason = format!(
-                "Who answers for {} is not known. That takes a connection, and Kafka 4.4, DescribeConfigs on the \
+                "Who answers for {} is not known. That takes Kafka 4.4, DescribeConfigs on the \
                  cluster, or Describe on a topic that the broker leads.",
                 named("broker", unidentified)
             );
@@ -79,6 +80,7 @@ impl Judge<'_> {
         let advice = "Keep the VIP for bootstrap only. Give each broker its own port, IP or TLS name in \
             advertised.listeners, and forward each to that broker alone; or advertise the brokers' own addresses and \
             run kafgate on the VIP, which does that for you.";
+        self.verdict.skip(&[Code::WrongBroker], "An address that brokers share has no right broker.");
         self.verdict.add(SHARED, Case::new(probe.addr.to_string(), seen, advice));
     }
 

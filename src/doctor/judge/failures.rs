@@ -107,7 +107,7 @@ impl Judge<'_> {
                 seen += &format!(" ({times} of {} tries)", probe.attempts.len());
             }
             if local {
-                (kind, seen, advice) = (LOCAL, format!("is this machine, where it {seen}"), ADVERTISE.to_owned());
+                (kind, seen, advice) = (LOCAL, format!("means this machine, and {seen}"), ADVERTISE.to_owned());
             }
             if !brokers.is_empty() {
                 seen += &self.dependents(brokers);

@@ -8,12 +8,34 @@ use crate::doctor::words::named;
 use crate::doctor::{Code, Step};
 
 impl Judge<'_> {
+    fn not_found(&self, codes: &[Code]) -> Vec<Code> {
+        codes.iter().copied().filter(|&code| !self.verdict.has(code)).collect()
+    }
+
     pub(super) fn gaps(&mut self) {
         use Code::*;
         if self.facts.source.is_none() {
-            let found = |code| self.verdict.findings.iter().any(|finding| finding.kind.code == code);
-            let codes = Code::VARIANTS.iter().copied().filter(|&code| code.step() != Step::Client && !found(code));
-            return self.verdict.skip(&codes.collect::<Vec<_>>(), "No seed answered.");
+            let mut codes = self.not_found(Code::VARIANTS);
+            codes.retain(|code| code.step() != Step::Client);
+            return self.verdict.skip(&codes, "No seed answered.");
+        }
+        let silent = self.facts.probes.iter().filter(|probe| probe.answers().next().is_none());
+        let silent: Vec<_> = silent.flat_map(|probe| self.facts.brokers_at(&probe.addr)).collect();
+        if !silent.is_empty() {
+            let later = [
+                WrongBroker,
+                MixedClusters,
+                Certificate,
+                TlsMismatch,
+                NotKafka,
+                SaslRequired,
+                LoginFailed,
+                AcceptedThenClosed,
+                Unreachable,
+            ];
+            let reason =
+                format!("One fault can hide another at {}, where no connection worked.", named("broker", silent));
+            self.verdict.skip(&self.not_found(&later), reason);
         }
         for ((gap, why), subjects) in &self.facts.gaps {
             let (codes, what, noun): (&[Code], _, _) = match gap {

@@ -188,6 +188,7 @@ fn like_cases_are_one_finding_and_the_likeliest_cause_is_first() {
     patient.facts.probes[2].attempts = vec![Err(Failure::Refused)];
     assert_eq!(patient.found(), "error unreachable, error offsets-lost, warning short-retention");
     assert_eq!(patient.verdict().findings[0].cases.len(), 2);
+    assert!(patient.verdict().is_skipped(Code::Certificate), "no certificate was seen at those two");
 }
 
 #[test]
