@@ -1,0 +1,24 @@
+//! TLS on both legs, SASL pass-through and who gets in, against scripted brokers.
+//!
+//! The tests of file formats call `openssl`, `keytool` and `iconv`.
+
+#![allow(deprecated, reason = "the peers use rustls's builders without naming a provider")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod folder;
+mod pki;
+mod refusal;
+
+mod access;
+mod broker_leg;
+mod client_leg;
+mod formats;
+mod mends;
+mod passthrough;
+mod reload;
+mod sasl;
+mod secrets;
+mod settings;
+mod sni;

@@ -1,0 +1,159 @@
+//! Certificates, and the TLS settings of kafgate's peers, made without the code under test.
+
+use std::sync::{Arc, Mutex};
+
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
+
+use crate::folder::Folder;
+use crate::support::Cluster;
+
+pub struct Ca {
+    issuer: Issuer<'static, KeyPair>,
+    pub pem: String,
+    pub key_pem: String,
+}
+
+pub struct Leaf {
+    pub pem: String,
+    pub key: String,
+}
+
+impl Ca {
+    pub fn new() -> Self {
+        Self::under(None)
+    }
+
+    pub fn under(parent: Option<&Ca>) -> Self {
+        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, format!("CA {}", fastrand::u64(..)));
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let certificate = parent.map_or_else(|| params.self_signed(&key), |ca| params.signed_by(&key, &ca.issuer));
+        Self { pem: certificate.unwrap().pem(), key_pem: key.serialize_pem(), issuer: Issuer::new(params, key) }
+    }
+
+    pub fn issue(&self, hosts: &[impl ToString]) -> Leaf {
+        self.issue_with(hosts, |_| {})
+    }
+
+    pub fn issue_expired(&self, hosts: &[impl ToString]) -> Leaf {
+        self.issue_with(hosts, |params| params.not_after = rcgen::date_time_ymd(2020, 1, 2))
+    }
+
+    pub fn issue_with(&self, hosts: &[impl ToString], edit: impl FnOnce(&mut CertificateParams)) -> Leaf {
+        let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
+        params.distinguished_name.push(DnType::CommonName, "kafka.test");
+        edit(&mut params);
+        let key = KeyPair::generate().unwrap();
+        Leaf { pem: params.signed_by(&key, &self.issuer).unwrap().pem(), key: key.serialize_pem() }
+    }
+
+    /// For the addresses of all the brokers.
+    pub fn issue_to_brokers(&self, cluster: &Cluster) -> Leaf {
+        self.issue(&cluster.brokers().iter().map(|broker| broker.addr.ip()).collect::<Vec<_>>())
+    }
+
+    /// A client that trusts this CA. Like Java's, it resumes sessions when it can.
+    pub fn client(&self) -> Arc<ClientConfig> {
+        Arc::new(ClientConfig::builder().with_root_certificates(self.roots()).with_no_client_auth())
+    }
+
+    pub fn client_as(&self, leaf: &Leaf) -> Arc<ClientConfig> {
+        let builder = ClientConfig::builder().with_root_certificates(self.roots());
+        let pair = leaf.pair(builder.crypto_provider());
+        Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))))
+    }
+
+    pub fn roots(&self) -> Arc<RootCertStore> {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(self.pem.as_bytes()).unwrap()).unwrap();
+        Arc::new(roots)
+    }
+}
+
+impl Leaf {
+    /// Self-signed X.509 v1: the default of OpenSSL before 3.2, and a flag since.
+    pub fn v1() -> Self {
+        let (folder, key) = (Folder::new(), KeyPair::generate().unwrap().serialize_pem());
+        folder.write("key", &key);
+        let request = "openssl req -new -key key -subj /CN=kafka.test";
+        Self { pem: folder.run(&format!("{request} -x509v1 || {request} | openssl x509 -req -signkey key")), key }
+    }
+
+    pub fn server(&self) -> Arc<ServerConfig> {
+        self.watched_server(None).0
+    }
+
+    /// A server that requires a certificate from `clients`, if given, and notes each SNI name.
+    pub fn watched_server(&self, clients: Option<&Ca>) -> (Arc<ServerConfig>, Arc<SniLog>) {
+        let verifier = match clients {
+            Some(ca) => WebPkiClientVerifier::builder(ca.roots()).build().unwrap(),
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let builder = ServerConfig::builder().with_client_cert_verifier(verifier);
+        let pair = self.pair(builder.crypto_provider());
+        let log = Arc::new(SniLog { pair: Arc::new(pair), names: Mutex::default() });
+        (Arc::new(builder.with_cert_resolver(log.clone())), log)
+    }
+
+    fn pair(&self, provider: &CryptoProvider) -> CertifiedKey {
+        let chain = CertificateDer::pem_slice_iter(self.pem.as_bytes()).map(Result::unwrap).collect();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
+        CertifiedKey::new(chain, provider.key_provider.load_private_key(key).unwrap())
+    }
+}
+
+#[derive(Debug)]
+pub struct SniLog {
+    pair: Arc<CertifiedKey>,
+    names: Mutex<Vec<String>>,
+}
+
+impl SniLog {
+    pub fn names(&self) -> Vec<String> {
+        self.names.lock().unwrap().clone()
+    }
+}
+
+impl ResolvesServerCert for SniLog {
+    fn resolve(&self, hello: ClientHello) -> Option<Arc<CertifiedKey>> {
+        self.names.lock().unwrap().extend(hello.server_name().map(str::to_owned));
+        Some(self.pair.clone())
+    }
+}
+
+/// A handshake with `kafka.test`, in memory. Returns the client's side, or the first error of either.
+pub fn handshake(client: Arc<ClientConfig>, server: Arc<ServerConfig>) -> Result<Connection, rustls::Error> {
+    let mut client = Connection::from(ClientConnection::new(client, "kafka.test".try_into().unwrap())?);
+    let mut server = Connection::from(ServerConnection::new(server)?);
+    while client.wants_write() || server.wants_write() {
+        deliver(&mut client, &mut server)?;
+        deliver(&mut server, &mut client)?;
+    }
+    assert!(!client.is_handshaking() && !server.is_handshaking());
+    Ok(client)
+}
+
+fn deliver(from: &mut Connection, to: &mut Connection) -> Result<(), rustls::Error> {
+    let mut bytes = Vec::new();
+    from.write_tls(&mut bytes).unwrap();
+    let mut rest = &bytes[..];
+    while !rest.is_empty() {
+        to.read_tls(&mut rest).unwrap();
+        to.process_new_packets()?;
+    }
+    Ok(())
+}
+
+/// The first bytes that a TLS client sends.
+pub fn client_hello(name: &str) -> Vec<u8> {
+    let mut client = ClientConnection::new(Ca::new().client(), name.to_owned().try_into().unwrap()).unwrap();
+    let mut bytes = Vec::new();
+    client.write_tls(&mut bytes).unwrap();
+    bytes
+}
