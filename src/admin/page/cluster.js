@@ -14,7 +14,10 @@ const MOST_PROBLEMS = 6;
  */
 export function clusterCard(cluster, rates, view) {
   const age = cluster.discovery_age_seconds;
-  const facts = [cluster.cluster_id, age === null ? "no answer yet" : `answered ${span(Math.max(age, 1))} ago`];
+  const facts = [
+    cluster.cluster_id && `id ${cluster.cluster_id}`,
+    age === null ? "no answer yet" : `answered ${span(Math.max(age, 1))} ago`,
+  ];
   const all = problems(cluster);
   const hidden = all.length - MOST_PROBLEMS;
   return html(

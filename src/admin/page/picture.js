@@ -49,11 +49,12 @@ export function picture(cluster, rates, view) {
         ghost("Any live broker"),
         ...cluster.brokers.map((broker) => brokerBox(cluster, broker, view)),
       );
+  const titles = ["Clients", "", "kafgate endpoints", "", isDense ? "Brokers, with traffic as a bar" : "Brokers"];
   const height = ROW * Math.max(clients.length, lanes.length);
   return html(
     `div.picture.${isDense ? "dense" : ""}`,
     {},
-    ...["Clients", "", "kafgate endpoints", "", "Brokers"].map((title) => html("span.title", {}, title)),
+    ...titles.map((title) => html("span.title", {}, title)),
     html("div.column", {}, ...clients),
     clientWires(cluster.busiest_clients, clients.length, lanes, height, view.get("client")),
     html("div.column.gate", {}, ...lanes.map((lane) => lane.box)),
