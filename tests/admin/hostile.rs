@@ -67,3 +67,11 @@ fn log_of_hostile_session(format: &str) -> String {
 fn a_hostile_name_stays_text_in_the_text_log() {
     assert_harmless(&log_of_hostile_session("text"));
 }
+
+#[test]
+fn a_hostile_name_stays_text_in_the_json_log() {
+    let log = log_of_hostile_session("json");
+    assert_harmless(&log);
+    let closed = log.lines().find(|line| line.contains("session closed")).unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(closed).unwrap()["client_id"], HOSTILE);
+}

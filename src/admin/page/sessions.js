@@ -66,7 +66,7 @@ function reach(endpoints, client) {
       .map((endpoint) => endpoint.endpoint)
       .join(", "),
     rest > 0 && ` and ${count(rest)} more`,
-    ". A client dials only the brokers that it needs. If it times out on one of these, a firewall drops that port.",
+    ". A client dials only the brokers that it needs. If it times out on one of these, look for a firewall.",
   );
 }
 

@@ -13,7 +13,7 @@ export function totals(status, history) {
   const up = brokers.filter((broker) => broker.state === "up").length;
   const trend = (/** @type {keyof Rate} */ key) => history.map((rate) => rate[key]);
   return [
-    share("Brokers up", up, brokers.length, up === brokers.length ? "good" : "bad"),
+    share("Brokers up", up, brokers.length, "good.health"),
     share(
       "Sessions",
       status.open_sessions,

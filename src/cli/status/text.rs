@@ -135,7 +135,7 @@ fn unreached(page: &mut Page, client: &str, reach: &[Reach]) {
     let advice = if missed.len() == reach.len() {
         "This process has seen no connection from that address. Behind NAT or a balancer, a client has another one."
     } else {
-        "A client dials only the brokers that it needs. If it times out on one of these, a firewall drops that port."
+        "A client dials only the brokers that it needs. If it times out on one of these, look for a firewall."
     };
     page.paragraph("  ", advice);
 }

@@ -15,7 +15,7 @@ def total(text, name, label=""):
 def test_metrics_pass_promtool_and_count_what_a_client_sent(kafka, kafgate, client, ingress):
     kafgate("--bootstrap", kafka.seeds(), "--listen", ingress, "--admin", ADMIN)
     records, size = 600, 10_000
-    assert client("librdkafka").produce(ingress, kafka.topic(), records, size=size).errors == {}
+    assert client("librdkafka").produce(ingress, kafka.topic(3, 1), records, size=size).errors == {}
     eventually(lambda: total(get("/metrics"), "sessions") == 0, "the producer's sessions to end")
 
     text = get("/metrics")

@@ -32,7 +32,7 @@ def test_it_shows_live_traffic_and_loads_nothing_from_elsewhere(kafka, kafgate, 
     assert "default-src 'none'" in page.goto(PAGE).headers["content-security-policy"]
     expect(page.get_by_text("No client is connected")).to_be_visible()
 
-    job = client("librdkafka").start_producing(ingress, kafka.topic(), properties={"client.id": "billing"})
+    job = client("librdkafka").start_producing(ingress, kafka.topic(3, 1), 20, {"client.id": "billing"}, size=1000)
     expect(page.locator(".picture .box", has_text=zone.address)).to_contain_text("billing")
     for node in kafka.ids:
         expect(page.get_by_label(f"Broker {node}: up")).to_contain_text(kafka.address(node))

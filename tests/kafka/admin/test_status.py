@@ -40,7 +40,7 @@ def test_a_closed_firewall_port_shows_as_an_endpoint_not_reached(kafka, kafgate,
 
     with dropping(f"ip saddr {zone.address} tcp dport 30003"):
         properties = {"client.id": "billing", "socket.connection.setup.timeout.ms": 1000}
-        job = client("librdkafka").start_producing(ingress, kafka.topic(), properties=properties)
+        job = client("librdkafka").start_producing(ingress, kafka.topic(3, 1), 20, properties)
         eventually(lambda: missed() == [f"{INGRESS}:30003"], "the producer to reach all else")
         row = status("--broker", "1")["sessions"][-1]
         assert (row["client_id"], row["software"].split()[0]) == ("billing", "confluent-kafka-python")
