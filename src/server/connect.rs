@@ -117,7 +117,9 @@ async fn any_broker(gateway: &Gateway, settings: &Settings) -> Result<Connected,
     let mut failure = Ending::new(CloseReason::NoRoute, gateway.health().trouble());
     let mut candidates = candidates(gateway, settings).into_iter().take(BOOTSTRAP_ATTEMPTS).peekable();
     while let Some((node, real)) = candidates.next() {
-        let patience = if candidates.peek().is_some() { BOOTSTRAP_ATTEMPT } else { Duration::MAX };
+        // A floating address stays with its broker for as long as that one answers at all.
+        let moves_on = candidates.peek().is_some() && settings.cluster.mode != Mode::SharedVip(VipLanding::Floating);
+        let patience = if moves_on { BOOTSTRAP_ATTEMPT } else { Duration::MAX };
         match timeout(patience, dial(gateway, settings, node, real)).await {
             Ok(Ok(connected)) => return Ok(connected),
             Ok(Err(ending)) => failure = ending,

@@ -30,7 +30,7 @@ impl Pump {
             deadline <= now
         };
 
-        let client = if timer_fired {
+        let client = if timer_fired || self.ending.is_some() {
             self.check_peers(cluster.dead_peer_timeout - interval, interval)?
         } else {
             PeerState::default()

@@ -40,5 +40,7 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     ];
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but encrypts with the least CPU")]
     let defaults = ring::default_provider();
-    Arc::new(CryptoProvider { cipher_suites, ..defaults })
+    // The first group is the one whose key share each dial computes, and P-384 costs ten times X25519.
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1, ring::kx_group::SECP384R1];
+    Arc::new(CryptoProvider { cipher_suites, kx_groups, ..defaults })
 });
