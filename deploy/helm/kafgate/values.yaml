@@ -1,0 +1,84 @@
+# Replicas share nothing. A broker's port is a function of its node id, so it is the same on each.
+replicaCount: 2
+
+image:
+  # Build deploy/container/Dockerfile, push it where your nodes can pull it, and name it here.
+  repository: kafgate
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+cluster:
+  name: default
+  # Required: some of the brokers, as HOST:PORT.
+  bootstrap: []
+  # Required: the name or IP address at which clients reach the Service. With TLS, a name that has {id} in it routes
+  # by SNI, and the Service has one port.
+  advertise: ""
+  # The bootstrap port, as clients see it.
+  port: 9092
+  # A broker gets port first + (node id mod count). Each is a port of the Service, and an AWS NLB allows 50.
+  # `kafgate check --connect` prints the smallest count that fits. Changing these moves brokers under clients.
+  brokerPorts:
+    first: 30000
+    count: 10
+  allow: []
+  # TOML that goes into [[cluster]] after the keys above: more keys, and tables such as [cluster.upstream.sasl].
+  extraConfig: ""
+
+# TLS from clients, from a Secret with tls.crt and tls.key. A renewed Secret is picked up with no restart.
+tls:
+  secretName: ""
+  # "required" or "optional" asks clients for a certificate that chains to the Secret's ca.crt.
+  clientAuth: "off"
+
+upstreamTls:
+  enabled: false
+  # A Secret with ca.crt. The default is the system's roots.
+  caSecretName: ""
+  # A Secret with tls.crt and tls.key, which kafgate shows to brokers.
+  clientSecretName: ""
+
+admin:
+  # A Secret with the key `token`. Without one, only health and metrics are served.
+  tokenSecretName: ""
+
+# More Secrets, such as a SASL password. Each is mounted at secrets/NAME beside the config file.
+extraSecrets: []
+# TOML for the top of the file, such as [limits].
+extraConfig: ""
+
+drain:
+  # A stopping pod goes on accepting for this long, until the Service and its load balancer have let go of it.
+  delaySeconds: 15
+  deadlineSeconds: 30
+
+service:
+  type: ClusterIP
+  annotations: {}
+  # For NodePort and LoadBalancer. Local keeps the client's address for `allow`, limits and logs.
+  externalTrafficPolicy: Local
+  loadBalancerSourceRanges: []
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# Without a number kafgate starts a thread for each core of the node.
+threads: 2
+resources:
+  requests:
+    cpu: 250m
+    memory: 64Mi
+  limits:
+    memory: 1Gi
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,144 @@
+# promtool test rules alerts-test.yaml
+# Each fault begins after ten minutes: the alert is silent before it, and fires by the end.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - series: 'up{job="kafgate", instance="a"}'
+        values: 1x10 0x30
+    alert_rule_test:
+      - { alertname: KafgateDown, eval_time: 10m }
+      - alertname: KafgateDown
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, job: kafgate }
+            exp_annotations: { summary: "kafgate on a does not answer scrapes" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_cluster_up{instance="a", cluster="orders"}'
+        values: 1x10 0x30
+    alert_rule_test:
+      - { alertname: KafgateClusterUnreachable, eval_time: 10m }
+      - alertname: KafgateClusterUnreachable
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, cluster: orders }
+            exp_annotations: { summary: "a reaches no broker of orders" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_broker_up{instance="a", cluster="orders", broker="2"}'
+        values: 1x10 0x30
+      - series: 'kafgate_cluster_up{instance="a", cluster="orders"}'
+        values: 1x40
+    alert_rule_test:
+      - { alertname: KafgateBrokerUnreachable, eval_time: 10m }
+      - alertname: KafgateBrokerUnreachable
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, broker: "2" }
+            exp_annotations: { summary: "a does not reach broker 2 of orders" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_port_conflicts{instance="a", cluster="orders"}'
+        values: 0x10 1x30
+    alert_rule_test:
+      - { alertname: KafgatePortConflict, eval_time: 10m }
+      - alertname: KafgatePortConflict
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, cluster: orders }
+            exp_annotations: { summary: "A broker of orders has no port" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_barred_routes{instance="a", cluster="orders"}'
+        values: 0x10 2x30
+    alert_rule_test:
+      - { alertname: KafgateRouteBarred, eval_time: 10m }
+      - alertname: KafgateRouteBarred
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, cluster: orders }
+            exp_annotations: { summary: "A broker of orders has an address that could reach another" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_mode{instance="a", cluster="orders", mode="shared-vip"}'
+        values: _x10 1x30
+      - series: 'kafgate_mode{instance="a", cluster="billing", mode="per-broker"}'
+        values: 1x40
+    alert_rule_test:
+      - { alertname: KafgateSharedVipMode, eval_time: 10m }
+      - alertname: KafgateSharedVipMode
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, cluster: orders, mode: shared-vip }
+            exp_annotations: { summary: "orders runs in shared-vip mode, which loses records" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_produce_errors_total{instance="a", cluster="orders", broker="1", error="NOT_LEADER_OR_FOLLOWER"}'
+        values: 0 50x9 50+60x30
+    alert_rule_test:
+      - { alertname: KafgateMisroutedProduces, eval_time: 10m }
+      - alertname: KafgateMisroutedProduces
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders }
+            exp_annotations: { summary: "Produces keep reaching brokers of orders that do not lead their partition" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_produce_errors_total{instance="a", cluster="orders", broker="1", error="INVALID_PRODUCER_EPOCH"}'
+        values: 0x10 1+1x30
+    alert_rule_test:
+      - { alertname: KafgateProducerFenced, eval_time: 10m }
+      - alertname: KafgateProducerFenced
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders }
+            exp_annotations: { summary: "Fenced producers keep writing to orders" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="client_tls"}'
+        values: 0x10 60+60x30
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="probe"}'
+        values: 0+600x40
+    alert_rule_test:
+      - { alertname: KafgateSessionsFailing, eval_time: 10m }
+      - alertname: KafgateSessionsFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, reason: client_tls }
+            exp_annotations: { summary: "Sessions of orders keep ending with client_tls" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_sessions{instance="a", cluster="orders", broker="1"}'
+        values: 100x10 900x30
+      - series: 'kafgate_session_limit{instance="a"}'
+        values: 1000x40
+    alert_rule_test:
+      - { alertname: KafgateNearSessionLimit, eval_time: 10m }
+      - alertname: KafgateNearSessionLimit
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "a holds over 80% of the sessions that it may" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_certificate_expiry_timestamp_seconds{instance="a", cluster="orders", leg="client"}'
+        values: 1210260x40
+    alert_rule_test:
+      - { alertname: KafgateCertificateExpiring, eval_time: 10m }
+      - alertname: KafgateCertificateExpiring
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, leg: client }
+            exp_annotations: { summary: "The certificate of orders on the client leg expires within 14 days" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_last_reload_successful{instance="a"}'
+        values: 1x10 0x30
+    alert_rule_test:
+      - { alertname: KafgateReloadRefused, eval_time: 10m }
+      - alertname: KafgateReloadRefused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "a refused its config file, and runs on the one before" }

@@ -1,0 +1,76 @@
+# docs/operations.md says what to do for each. KafgateDown expects the scrape job to be named kafgate.
+groups:
+  - name: kafgate
+    rules:
+      - alert: KafgateDown
+        expr: up{job="kafgate"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "kafgate on {{ $labels.instance }} does not answer scrapes"
+      - alert: KafgateClusterUnreachable
+        expr: kafgate_cluster_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} reaches no broker of {{ $labels.cluster }}"
+      - alert: KafgateBrokerUnreachable
+        expr: kafgate_broker_up == 0 and on (instance, cluster) kafgate_cluster_up == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not reach broker {{ $labels.broker }} of {{ $labels.cluster }}"
+      - alert: KafgatePortConflict
+        expr: kafgate_port_conflicts > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "A broker of {{ $labels.cluster }} has no port"
+      - alert: KafgateRouteBarred
+        expr: kafgate_barred_routes > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "A broker of {{ $labels.cluster }} has an address that could reach another"
+      - alert: KafgateSharedVipMode
+        expr: kafgate_mode{mode="shared-vip"} == 1
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.cluster }} runs in shared-vip mode, which loses records"
+      - alert: KafgateMisroutedProduces
+        expr: sum by (instance, cluster) (rate(kafgate_produce_errors_total{error="NOT_LEADER_OR_FOLLOWER"}[2m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Produces keep reaching brokers of {{ $labels.cluster }} that do not lead their partition"
+      - alert: KafgateProducerFenced
+        expr: sum by (instance, cluster) (rate(kafgate_produce_errors_total{error=~"PRODUCER_FENCED|INVALID_PRODUCER_EPOCH"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Fenced producers keep writing to {{ $labels.cluster }}"
+      - alert: KafgateSessionsFailing
+        expr: sum by (instance, cluster, reason) (rate(kafgate_sessions_closed_total{reason!~"probe|client_closed|client_reset|broker_closed|idle|borrowed|reconfigured|drained"}[5m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Sessions of {{ $labels.cluster }} keep ending with {{ $labels.reason }}"
+      - alert: KafgateNearSessionLimit
+        expr: sum by (instance) (kafgate_sessions) / max by (instance) (kafgate_session_limit) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} holds over 80% of the sessions that it may"
+      - alert: KafgateCertificateExpiring
+        expr: kafgate_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of {{ $labels.cluster }} on the {{ $labels.leg }} leg expires within 14 days"
+      - alert: KafgateReloadRefused
+        expr: kafgate_last_reload_successful == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused its config file, and runs on the one before"
