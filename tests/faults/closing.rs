@@ -103,7 +103,7 @@ fn requests_that_were_received_reach_the_broker_though_the_client_cannot_be_writ
 fn a_client_that_aborts_at_any_stage_leaves_nothing_behind(path: DataPath) {
     let cluster = Cluster::start(&[1]);
     cluster.serve_samples(records(8 << 20));
-    let kafgate = path.setup(&cluster).with("limits.sessions = 20\ncluster.close_timeout = '1h'").start();
+    let kafgate = path.setup(&cluster).with("limits.sessions = 20\ncluster.close_timeout = '1h'").with_admin().start();
     let baseline = session_sockets(&kafgate, &cluster);
     let (large, fetch) =
         (raw_request(ECHO, 0, 1, &records(1 << 20)), request_frame(17, 1, None, &FetchRequest::default()));
@@ -117,8 +117,15 @@ fn a_client_that_aborts_at_any_stage_leaves_nothing_behind(path: DataPath) {
             }
         }
     }
-    assert_eq!(kafgate.connect(1).broker_id(), 1);
+    eventually("a session is served", || kafgate.connect(1).try_broker_id().is_some());
     await_baseline(&kafgate, &cluster, baseline);
+    eventually("every gauge of sessions is zero", || {
+        let mut scraper = Client::connect(kafgate.admin());
+        scraper.write(format!("GET /metrics HTTP/1.0\r\nHost: {}\r\n\r\n", kafgate.admin()).as_bytes());
+        let page = String::from_utf8(scraper.await_close().unread).unwrap();
+        let gauges = Vec::from_iter(page.lines().filter(|line| line.starts_with("kafgate_sessions{")));
+        !gauges.is_empty() && gauges.iter().all(|gauge| gauge.ends_with(" 0"))
+    });
     // Every place under the limit is free again.
     let mut clients: Vec<Client> = (0..20).map(|_| kafgate.connect(1)).collect();
     assert!(clients.iter_mut().all(|client| client.try_broker_id() == Some(1)));
@@ -178,4 +185,32 @@ fn a_client_that_never_closes_after_the_broker_did_is_cut() {
     // Bytes that go nowhere are not progress.
     eventually("the session is cut", || client.try_write(&raw_request(ECHO, 0, 1, b"")).is_err());
     await_baseline(&kafgate, &cluster, baseline);
+}
+
+#[test]
+fn a_first_request_with_acks_0_and_an_immediate_close_is_delivered() {
+    let cluster = Cluster::start(&[1]);
+    let kafgate = Setup::new(&cluster).with("cluster.discovery_interval = '1h'").start();
+    // Its session must wait for a route, and the client has gone by then.
+    let added = cluster.add(2);
+    kafgate.connect(2).send(9, &produce(0, "record"));
+    eventually("the record arrives", || added.requests().len() == 1);
+}
+
+#[test]
+fn a_refused_client_that_reads_slowly_still_gets_the_response_that_it_was_owed() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster).with("limits.request_size = '1MiB'");
+    let (kafgate, body) = (setup.start(), records(400_000));
+    let mut client = kafgate.connect(1);
+    client.write(&[raw_request(ECHO, 0, 1, &body), (2_u32 << 20).to_be_bytes().to_vec()].concat());
+    eventually("the broker's connection ends", || cluster.sessions().iter().any(|session| !session.open));
+    // The slowness itself: longer than kafgate lingers for a client that has everything.
+    std::thread::sleep(std::time::Duration::from_millis(1200));
+    kafgate.reload(&setup.toml());
+    eventually("more of the refused request is read", || {
+        client.write(b"more");
+        tcp_state(kafgate.endpoint(1), client.addr()).unread == 0
+    });
+    assert!(client.await_close().unread.ends_with(&body));
 }

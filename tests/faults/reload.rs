@@ -100,6 +100,7 @@ fn changed_timeouts_and_limits_apply() {
     let mut second = kafgate.connect(1);
     assert_eq!(second.broker_id(), 1);
     second.await_close();
+    first.await_close();
 }
 
 #[test]
