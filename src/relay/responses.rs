@@ -95,7 +95,7 @@ impl Relay {
         size: usize,
         world: &mut impl Surroundings,
     ) -> Result<Step, Stop> {
-        let frame = input.get(..size).ok_or(WireError::Incomplete(size))?;
+        let frame = hold(input, size, world)?;
         let walked = Walker::new(produce).walk(frame, size, |_| {})?;
         if Layout::of(produce) == Layout::ErrorsOnly
             && walked != Walked::Done(size - usize::from(produce.is_flexible()))
@@ -106,23 +106,24 @@ impl Relay {
     }
 
     fn judge_body(&mut self, api: Api, input: &[u8], size: usize, world: &mut impl Surroundings) -> Result<Step, Stop> {
-        let whole = || input.get(..size).ok_or(WireError::Incomplete(size));
         match (api.key, Layout::of(api)) {
-            (api::API_VERSIONS, _) => Ok(Step::Replace(size, versions::capped(whole()?, api.version)?)),
+            (api::API_VERSIONS, _) => {
+                Ok(Step::Replace(size, versions::capped(hold(input, size, world)?, api.version)?))
+            }
             (api::SASL_HANDSHAKE, _) => {
                 let accepted = body(api, input, size)?.i16()? == 0;
                 self.login.on_handshake_reply(accepted, self.purpose)?;
                 Ok(Step::Pass(size))
             }
             (api::SASL_AUTHENTICATE, _) if self.purpose == Purpose::Borrowed => {
-                let mut reply = body(api, whole()?, size)?;
+                let mut reply = body(api, hold(input, size, world)?, size)?;
                 let (error, _message, token_size) = (reply.i16()?, reply.text()?, reply.count()?);
                 Ok(self.judge_token_reply(error == 0, token_size, size))
             }
             (_, Layout::Unread) => Ok(Step::Pass(size)),
             (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, world),
             (_, layout) if size <= HELD_WHOLE.min(world.limits().held_response_size) => {
-                rewrite_whole(api, layout, whole()?, world)
+                rewrite_whole(api, layout, hold(input, size, world)?, world)
             }
             (_, layout) => {
                 self.awaiting = Awaiting::Body { walker: Box::new(Walker::new(api)), layout, left: size };
@@ -175,19 +176,22 @@ impl Relay {
                     Err(error) => return Err(error.into()),
                 }
             }
-            Awaiting::Hints { layout, size } => {
-                match Hints::read(layout, input.get(..size).ok_or(WireError::Incomplete(size))?)? {
-                    None => (Step::Pass(size), Awaiting::Frame),
-                    Some(hints) => {
-                        learn(&hints.addresses, Extent::Part, world)?;
-                        (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
-                    }
+            Awaiting::Hints { layout, size } => match Hints::read(layout, hold(input, size, world)?)? {
+                None => (Step::Pass(size), Awaiting::Frame),
+                Some(hints) => {
+                    learn(&hints.addresses, Extent::Part, world)?;
+                    (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
                 }
-            }
+            },
         };
         self.awaiting = next;
         Ok(step)
     }
+}
+
+/// The first `size` bytes. The limit applies even if they came in one read, so the outcome is not left to chance.
+fn hold<'a>(input: &'a [u8], size: usize, world: &impl Surroundings) -> Result<&'a [u8], WireError> {
+    input.get(..size).filter(|_| size <= world.limits().held_response_size).ok_or(WireError::Incomplete(size))
 }
 
 fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {

@@ -26,3 +26,10 @@ fn the_example_configs_cut_anywhere_are_served_or_reported() {
     }
     assert!(outcomes.contains(&true) && outcomes.contains(&false));
 }
+
+#[test]
+fn the_held_limit_applies_however_the_bytes_are_split() {
+    let input = b"\x02\x29\x7e\x7e\xff\xff\x40\x16\x04\xff\xf6\x00\x00\xff\x33\x08\x10\x10\x8e\x00\x11\x00\x40\xad\
+                  \x01\x00\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x1f\xf8\x00\xff\x2e\x0a\xbf";
+    assert_eq!(checks::responses::check(input), 0);
+}
