@@ -1,0 +1,95 @@
+"""kafgate logs in for clients that speak no SASL, on brokers that end each login after two seconds."""
+
+import socket
+import time
+from contextlib import suppress
+
+from lab import INGRESS, run_kafgate
+
+from .peers import TokenEndpoint
+from .provider import IDS, PASSWORD, SESSION_LIMIT_SECONDS, endpoint, file_with, password_login, unsigned_token
+
+RATE = 100
+# Few requests, so that a broker with one network thread keeps up with every mechanism at once.
+BATCHED = {"linger.ms": 400, "enable.idempotence": "true"}
+API_VERSIONS = bytes.fromhex("0000000a 0012 0000 00000001 ffff")
+
+
+def cut_sessions(gate):
+    return [line for line in gate.log("session closed") if not line["reason"].startswith("client_")]
+
+
+def test_a_session_that_was_idle_past_the_limit_goes_on(provider, kafgate, zone):
+    kafgate(config=provider.lending(password_login("SCRAM-SHA-256"))).await_log("cluster is reachable")
+    with zone.entered(), socket.create_connection((INGRESS, 30001)) as session, session.makefile("rb") as answers:
+        for pause in (SESSION_LIMIT_SECONDS + 0.2, 0):
+            session.sendall(API_VERSIONS)
+            assert answers.read(int.from_bytes(answers.read(4)))[:6] == bytes.fromhex("00000001 0000")
+            time.sleep(pause)
+
+
+def test_a_changed_secret_file_is_picked_up_by_live_sessions(provider, kafgate, java):
+    token = file_with(unsigned_token(3600))
+    gate = kafgate(config=provider.lending({"mechanism": "OAUTHBEARER", "token_file": str(token)}))
+    producer = java.start_producing(endpoint(5), topic := provider.topic(partitions=2, replicas=1), RATE, BATCHED)
+    producer.await_more(1)
+
+    file_with(unsigned_token(-60)).rename(token)
+    assert "invalid_token" in gate.await_log("login rejected")["reason"]
+    # Live sessions meet the rejection, or run into the limit while logins are paused.
+    gate.await_while_running(lambda: cut_sessions(gate), "a session to end")
+    file_with(unsigned_token(3600)).rename(token)
+    producer.await_more(RATE)
+
+    produced = producer.finish()
+    assert produced.failed == []
+    assert provider.stored_values(topic) == sorted(produced.acknowledged)
+
+
+def test_a_rejected_login_is_logged_and_makes_no_storm_until_the_file_is_mended(provider, kafgate, client, zone):
+    provider.set_password("rotated", "after-rotation")
+    password, failures, began = file_with("before-rotation"), provider.failed_logins(), time.monotonic()
+    gate = kafgate(config=provider.lending(password_login("SCRAM-SHA-512", password, "rotated")))
+    assert "invalid credentials" in gate.await_log("login rejected")["reason"]
+
+    for _ in range(100):
+        with zone.entered(), socket.create_connection((INGRESS, 9092)) as session, suppress(ConnectionError):
+            session.sendall(API_VERSIONS)
+            assert session.recv(1) == b""
+
+    # The pauses double from one second.
+    allowed = len(IDS) * (int(time.monotonic() - began) + 2).bit_length()
+    assert 1 <= provider.failed_logins() - failures <= allowed
+    assert len(gate.log("login rejected")) <= allowed
+
+    password.write_text("after-rotation\n")
+    provider.assert_round_trip(client("librdkafka"), endpoint(5))
+    assert "-rotation" not in gate.output
+
+
+def test_by_default_the_login_serves_discovery_alone(provider, kafgate, client, ingress):
+    login = ["--sasl-mechanism", "PLAIN", "--sasl-username", "gate", "--sasl-password-file", file_with(PASSWORD)]
+    gate = kafgate("--bootstrap", provider.seeds("EXPIRING"), "--listen", ingress, *login)
+    assert gate.await_log("cluster is reachable")["brokers"] == len(IDS)
+
+    topic = provider.topic(partitions=2, replicas=1)
+    assert client("librdkafka").produce(ingress, topic, 2, timeout=1).acknowledged == []
+    assert provider.stored(topic) == []
+
+
+def test_a_token_endpoint_that_is_not_trusted_gets_no_secret(provider, kafgate, cleanup):
+    tokens = cleanup(TokenEndpoint(provider.ca))
+    reason = kafgate(config=provider.lending(tokens.login)).await_log("credentials not fetched")["reason"]
+    assert ("token_url" in reason, "certificate" in reason, tokens.issued) == (True, True, 0), reason
+
+
+def test_each_mix_up_of_listeners_names_its_setting(provider):
+    login = ["--sasl-mechanism", "PLAIN", "--sasl-username", "gate", "--sasl-password-file", file_with(PASSWORD)]
+    for listener, flags, mend in [
+        ("PLAIN", login, "remove [cluster.upstream.sasl]"),
+        ("PLAIN", ["--upstream-ca", provider.ca.file], "remove [cluster.upstream.tls]"),
+        ("CLOUD", [], "add [cluster.upstream.tls]"),
+        ("EXPIRING", [], "SASL"),
+    ]:
+        checked = run_kafgate("check", "--connect", "--bootstrap", provider.address(1, listener), *flags)
+        assert mend in " ".join((checked.stdout + checked.stderr).split())
