@@ -4,7 +4,7 @@ use super::{Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, Sur
 use crate::wire::api::{self, Api};
 use crate::wire::request::{RequestHead, VERSION_OFFSET};
 use crate::wire::versions::VERSION_NO_BROKER_KNOWS;
-use crate::wire::{Foreign, WireError};
+use crate::wire::{Foreign, WireError, sasl};
 
 /// A client id and a transactional id of 32 KiB each, and as much again for tags.
 const LONGEST_FRONT: usize = 128 << 10;
@@ -38,6 +38,15 @@ impl Relay {
             return self.judge_bare_token(size, world);
         }
         let head = RequestHead::read(input, size)?;
+        if sasl::is_bare_ticket(&head) {
+            return Err(Fault::LoginEndUnknown(
+                "the client sent a Kerberos ticket with no SaslHandshake; set it to SASL v1",
+            )
+            .into());
+        }
+        if self.purpose == Purpose::ProxyLoggedIn && !self.closing && is_probe(&head)? {
+            return self.judge_probe(&head, input, size, world);
+        }
         self.admit(head.api, world)?;
         let expects_response = head.expects_response()?;
         if self.closing && expects_response {
@@ -112,6 +121,20 @@ impl Relay {
         }
     }
 
+    /// To a client that is lent a login this is a listener without SASL, and another kafgate must be told so.
+    fn judge_probe(
+        &mut self,
+        head: &RequestHead<'_>,
+        input: &[u8],
+        size: usize,
+        world: &impl Surroundings,
+    ) -> Result<Step, Stop> {
+        input.get(..size).ok_or(WireError::Incomplete(size))?;
+        self.seen_request = true;
+        self.owed.push_back(Owed { api: head.api, correlation_id: Some(head.correlation_id), asked_at: world.now() });
+        Ok(Step::Replace(size, sasl::probe_stand_in(head.correlation_id)))
+    }
+
     fn judge_bare_token(&mut self, size: usize, world: &impl Surroundings) -> Result<Step, Stop> {
         if self.closing {
             return Ok(Step::Drop(size));
@@ -122,6 +145,11 @@ impl Relay {
         }
         Ok(Step::Pass(size))
     }
+}
+
+fn is_probe(head: &RequestHead<'_>) -> Result<bool, WireError> {
+    Ok(head.api == Api { key: api::SASL_HANDSHAKE, version: 1 }
+        && head.body()?.text()? == sasl::PROBE_MECHANISM.as_bytes())
 }
 
 /// Notes who the client says that it is. That is only for display, so what cannot be read is no fault.

@@ -5,7 +5,7 @@ use crate::routes::{ClusterMap, Extent};
 use crate::wire::addresses::Addresses;
 use crate::wire::api::{self, Api};
 use crate::wire::hints::Hints;
-use crate::wire::{Cursor, Foreign, Layout, Walked, Walker, WireError, versions};
+use crate::wire::{Cursor, Foreign, Layout, Walked, Walker, WireError, sasl, versions};
 
 /// A response up to this size is held whole, so its leader hints can be rewritten and not just removed. It fits a
 /// leader change of 1,000 partitions, and is too small to be worth streaming.
@@ -109,6 +109,9 @@ impl Relay {
         match (api.key, Layout::of(api)) {
             (api::API_VERSIONS, _) => {
                 Ok(Step::Replace(size, versions::capped(hold(input, size, world)?, api.version)?))
+            }
+            (api::SASL_HANDSHAKE, _) if self.purpose == Purpose::ProxyLoggedIn => {
+                Ok(Step::Replace(size, sasl::no_login_wanted(&hold(input, size, world)?[4..HEAD])))
             }
             (api::SASL_HANDSHAKE, _) => {
                 let accepted = body(api, input, size)?.i16()? == 0;

@@ -134,6 +134,17 @@ impl Table {
         }
     }
 
+    /// For a client whose login cannot be borrowed, and so would settle nothing. The latest map is believed, as the
+    /// client itself would believe it, and a broker that answers probes is dialled again.
+    pub fn settle_unborrowed(&mut self) {
+        for broker in self.brokers.values_mut() {
+            if let Some(doubt) = broker.doubt.take() {
+                broker.move_to(&doubt);
+            }
+            broker.dial_failed &= !broker.live;
+        }
+    }
+
     /// The broker, and whether it was added just now.
     fn entry(&mut self, node: NodeId, real: &RealAddr) -> Option<(&mut Broker, bool)> {
         let is_new = !self.brokers.contains_key(&node);

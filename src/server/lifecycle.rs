@@ -47,6 +47,10 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStr
             pump.refuse(ending);
         }
     };
+    if pump.relay.purpose() == Purpose::Borrowed && ending.reason == CloseReason::ClientSasl {
+        host.gateway.update(|table, _| table.settle_unborrowed());
+        host.gateway.refresh.notify_one();
+    }
     drop(pump);
     use CloseReason::{BrokerClosed, BrokerClosedAtOnce, BrokerReset, BrokerUnreachable};
     if matches!(ending.reason, BrokerClosed | BrokerClosedAtOnce | BrokerReset | BrokerUnreachable) {

@@ -1,5 +1,26 @@
 //! Where a SASL exchange ends, which nothing on the wire marks.
 
+use super::request::RequestHead;
+
+/// No broker has this mechanism. kafgate's own client names it to learn whether a listener wants a login.
+pub const PROBE_MECHANISM: &str = "KAFGATE-PROBE";
+
+/// Whether this is no request but a Kerberos ticket with no handshake before it. Such a token starts with a DER tag,
+/// a length of two bytes and the mechanism's OID, which falls where the correlation id would be.
+pub fn is_bare_ticket(head: &RequestHead<'_>) -> bool {
+    (head.api.key, head.correlation_id) == (0x6082, 0x0609_2a86)
+}
+
+/// The ApiVersions request that a broker gets in place of a probe, so that responses stay in order.
+pub fn probe_stand_in(correlation_id: i32) -> Vec<u8> {
+    [&[0, 0, 0, 10, 0, 18, 0, 0][..], &correlation_id.to_be_bytes(), &[0xff; 2]].concat()
+}
+
+/// What a listener without SASL says to a handshake: ILLEGAL_SASL_STATE, and no mechanisms.
+pub fn no_login_wanted(correlation_id: &[u8]) -> Vec<u8> {
+    [&[0, 0, 0, 10], correlation_id, &[0, 34, 0, 0, 0, 0]].concat()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mechanism {
     /// PLAIN and AWS_MSK_IAM.

@@ -99,14 +99,25 @@ fn a_cluster_that_is_down_does_not_hold_up_another() {
     assert_eq!(assert_each_endpoint_reaches_its_broker(second.bootstrap()).len(), 1);
 }
 
+fn lending(cluster: &Cluster, password: &str) -> Setup {
+    cluster.require_sasl(Sasl::plain("ann", "secret"));
+    let login = "[cluster.upstream.sasl]\nmechanism = 'PLAIN'\nusername = 'ann'\npassword_env = 'WORD'";
+    let lent = "[cluster]\nallow = ['127.0.0.0/8']\nupstream.sasl.log_in_clients = true";
+    Setup::new(cluster).with(login).with(lent).with_variable("WORD", password)
+}
+
 #[test]
 fn a_cluster_is_unreachable_while_the_login_that_clients_are_lent_is_rejected() {
     let cluster = Cluster::start(&[1]);
-    cluster.require_sasl(Sasl::plain("ann", "secret"));
-    let login =
-        "[cluster.upstream.sasl]\nmechanism = 'PLAIN'\nusername = 'ann'\npassword_env = 'WORD'\nlog_in_clients = true";
-    let setup = Setup::new(&cluster).with(login).with("cluster.allow = ['127.0.0.0/8']");
-    let kafgate = setup.with_variable("WORD", "wrong").listen();
+    let kafgate = lending(&cluster, "wrong").listen();
     kafgate.await_words(&["cluster is unreachable", "rejected the login"]);
     assert!(kafgate.logged("cluster is reachable").is_empty());
+}
+
+#[test]
+fn a_second_kafgate_discovers_a_cluster_through_one_that_lends_its_login() {
+    let cluster = Cluster::start(&[1, 2]);
+    let inner = lending(&cluster, "secret").start();
+    let outer = Setup::with_seeds([inner.bootstrap()]).start();
+    assert_eq!(assert_each_endpoint_reaches_its_broker(outer.bootstrap()), outer.endpoints(&[1, 2]));
 }

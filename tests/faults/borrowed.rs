@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::{ApiVersionsRequest, ProduceRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
 
-use crate::support::{Client, Cluster, Kafgate, Sasl, Setup, produce, request_frame, text, wait_for};
+use crate::support::{Client, Cluster, Kafgate, Sasl, Setup, Step, produce, request_frame, text, wait_for};
 
 fn guarded(ids: &[i32]) -> Cluster {
     let cluster = Cluster::start(ids);
@@ -82,4 +82,29 @@ fn sessions_are_borrowed_at_a_limited_rate() {
     assert!((0..4).all(|_| try_log_in(kafgate.connect(7), "secret").is_none()));
     let logins = cluster.sessions().len() as u32;
     assert!(logins > 0 && start.elapsed() >= (logins - 1) * Duration::from_millis(200), "{logins} logins");
+}
+
+#[test]
+fn a_client_that_cannot_be_borrowed_resumes_after_its_broker_restarts_or_moves() {
+    let cluster = Cluster::start(&[1, 2]);
+    cluster.require_sasl(Sasl::new("CUSTOM", || |_: &[u8]| Step::Accept(Vec::new())));
+    let kafgate = Setup::new(&cluster).listen();
+    let log_in = |mut client: Client| {
+        client.try_call(1, &SaslHandshakeRequest::default().with_mechanism(text("CUSTOM"))).ok()?;
+        client.try_call(2, &SaslAuthenticateRequest::default()).ok().map(|_| client)
+    };
+    let resume = || {
+        wait_for("a login succeeds", || {
+            log_in(kafgate.connect_bootstrap())?.endpoints();
+            log_in(kafgate.connect(2))
+        })
+    };
+    assert_eq!(resume().broker_id(), 2);
+    cluster.broker(2).stop();
+    assert!(log_in(kafgate.connect(2)).is_none());
+    cluster.broker(2).resume();
+    assert_eq!(resume().broker_id(), 2);
+    cluster.remove(2);
+    cluster.add(2);
+    assert_eq!(resume().broker_id(), 2);
 }

@@ -123,3 +123,13 @@ fn every_close_reason_is_explained_in_the_docs() {
         assert!(docs.contains(&format!("`{}`", reason.label())), "{reason:?}");
     }
 }
+
+#[test]
+fn a_kerberos_ticket_with_no_handshake_is_blamed_on_the_client() {
+    let cluster = Cluster::start(&[1]);
+    let kafgate = Setup::new(&cluster).start();
+    let ticket = [&b"\x60\x82\x02\x00\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02"[..], &[0; 501]].concat();
+    kafgate.connect(1).write(&crate::support::sized(&ticket));
+    assert!(kafgate.await_close_reason("client_sasl").to_string().contains("SaslHandshake"));
+    assert!(cluster.sessions().is_empty());
+}
