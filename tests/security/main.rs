@@ -14,6 +14,7 @@ mod refusal;
 mod access;
 mod broker_leg;
 mod client_leg;
+mod drain;
 mod formats;
 mod mends;
 mod passthrough;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::pki::{Ca, SniLog, client_hello};
 use crate::refusal::{assert_mentions, assert_refused, check, marker};
 use crate::sni::by_name;
-use crate::support::{Client, Cluster, PATIENCE, Setup, eventually, own_ip, wait_for};
+use crate::support::{Client, Cluster, PATIENCE, Setup, Signal, eventually, own_ip, wait_for};
 
 /// Brokers that require a certificate from `ca`. kafgate has none, so only end-to-end TLS can work.
 fn brokers(ca: &Ca) -> (Cluster, Arc<SniLog>) {
@@ -136,4 +136,18 @@ fn check_prints_each_brokers_listener_lines() {
     let (passed, by_names) = check(&pinned(by_name(&cluster, "a.test"), addresses(&cluster)), &[]);
     assert!(passed, "{by_names}");
     assert_mentions(by_names, &["://kafka-1.a.test:443", "://kafka-2.a.test:443"]);
+}
+
+#[test]
+fn a_drain_ends_a_session_without_waiting_for_the_deadline() {
+    let ca = Ca::new();
+    let (cluster, _) = brokers(&ca);
+    let mut kafgate = by_port(&cluster).with("[drain]\nspread = '0s'\ndeadline = '1h'").listen();
+    let mut client = kafgate.connect(1).with_tls(ca.client_as(&ca.issue(&["app"])), "kafka.a.test");
+    assert_eq!(client.broker_id(), 1);
+    kafgate.signal(Signal::TERM);
+    assert_eq!(client.await_close().unread, b"");
+    drop(client);
+    assert!(kafgate.await_exit().success());
+    kafgate.await_close_reason("drained");
 }
