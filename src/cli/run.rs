@@ -78,11 +78,11 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
     }
     introduce_clusters(&server);
 
-    let delay = loop {
+    let (delay, signals_to_cut) = loop {
         tokio::select! {
             () = signals.stop() => {
                 notify(&[NotifyState::Stopping]);
-                break server.config().drain.delay;
+                break (server.config().drain.delay, 1);
             }
             _ = hang_up.recv() => reload(source, &server),
             _ = upgrade.recv() => match server.hand_over().await {
@@ -91,7 +91,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
                     notify(&[NotifyState::MainPid(pid), NotifyState::Ready]);
                     info!(pid, "upgraded");
                     // The new process is ready on the same ports, so balancers have nothing to notice.
-                    break Duration::ZERO;
+                    break (Duration::ZERO, 2);
                 }
                 Err(cause) => error!(detail = cause.to_string(), "upgrade failed"),
             },
@@ -100,7 +100,8 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
     info!(sessions = server.session_count(), "draining");
     tokio::select! {
         () = server.drain_after(delay) => {}
-        () = signals.stop() => {}
+        // Only the second request to stop cuts sessions, and an upgrade was none.
+        () = async { for _ in 0..signals_to_cut { signals.stop().await } } => {}
     }
     admin.finish().await;
     info!(sessions_cut = server.session_count(), "stopped");

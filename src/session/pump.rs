@@ -13,6 +13,8 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
+use tokio::task::coop::unconstrained;
+
 use super::flow::{Flow, Halt, Sink, Source};
 use super::{CloseOrder, Ending, Host};
 use crate::metrics::CloseReason;
@@ -86,7 +88,8 @@ impl Pump {
                     Err(ending) => break Poll::Ready(Pause::Ended(ending)),
                 }
                 self.reschedule = false;
-                if timer.as_mut().poll(cx).is_ready() {
+                // Out of budget, the timer would not store the waker.
+                if pin!(unconstrained(timer.as_mut())).poll(cx).is_ready() {
                     cx.waker().wake_by_ref();
                 }
                 if was_ordered || self.order.is_none() {

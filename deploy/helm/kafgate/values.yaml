@@ -1,6 +1,9 @@
 # Replicas share nothing. A broker's port is a function of its node id, so it is the same on each.
 replicaCount: 2
 
+# What pods listen on: "[::]" for IPv6 and IPv4.
+listenAddress: 0.0.0.0
+
 image:
   # Build deploy/container/Dockerfile, push it where your nodes can pull it, and name it here.
   repository: kafgate
@@ -33,6 +36,8 @@ tls:
   # "required" or "optional" asks clients for a certificate that chains to the Secret's ca.crt.
   clientAuth: "off"
 
+# TLS to brokers. Clients then need it too, or `plaintext_clients = true` in cluster.extraConfig. A client certificate
+# also needs cluster.allow or tls.clientAuth: required, as everyone who gets in has its identity.
 upstreamTls:
   enabled: false
   # A Secret with ca.crt. The default is the system's roots.

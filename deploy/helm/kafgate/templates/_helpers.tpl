@@ -35,7 +35,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 format = "json"
 
 [admin]
-listen = "0.0.0.0:9180"
+listen = "{{ .Values.listenAddress }}:9180"
 {{- with .Values.admin.tokenSecretName }}
 token_file = "secrets/{{ . }}/token"
 {{- end }}
@@ -47,7 +47,7 @@ deadline = "{{ int .Values.drain.deadlineSeconds }}s"
 [[cluster]]
 name = {{ $cluster.name | toJson }}
 bootstrap = {{ $cluster.bootstrap | toJson }}
-listen = "0.0.0.0:9092"
+listen = "{{ .Values.listenAddress }}:9092"
 advertise = {{ printf "%s:%d" $host (int $cluster.port) | toJson }}
 {{- if not (include "kafgate.bySni" .) }}
 broker_ports = "{{ int $cluster.brokerPorts.first }}-{{ add $cluster.brokerPorts.first $cluster.brokerPorts.count -1 }}"
@@ -69,6 +69,9 @@ client_auth = "{{ $.Values.tls.clientAuth }}"
 {{- end }}
 {{- with .Values.upstreamTls }}
 {{- if or .enabled .caSecretName .clientSecretName }}
+{{- if not (or $.Values.tls.secretName (contains "plaintext_clients" $cluster.extraConfig) (contains "[cluster.tls]" $cluster.extraConfig)) }}
+{{- fail "with upstreamTls, set tls.secretName, or put plaintext_clients = true in cluster.extraConfig" }}
+{{- end }}
 [cluster.upstream.tls]
 {{- with .caSecretName }}
 ca = "secrets/{{ . }}/ca.crt"
