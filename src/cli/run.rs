@@ -104,7 +104,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
         () = async { for _ in 0..signals_to_cut { signals.stop().await } } => {}
     }
     admin.finish().await;
-    info!(sessions_cut = server.session_count(), "stopped");
+    info!(sessions_cut = server.session_count() + server.cut_at_deadline(), "stopped");
     Ok(())
 }
 

@@ -17,12 +17,11 @@ use super::login::{Authenticator, handshake, renewal_delay};
 use crate::addr::{HostPort, NodeId, RealAddr};
 use crate::net::Stream;
 use crate::routes::ClusterMap;
+use crate::wire::sasl::PROBE_MECHANISM;
 
 const DEFAULT_RESPONSE_LIMIT: usize = 16 << 20;
 /// The first version of ApiVersions that names the broker which the client expects (KIP-1242).
 const IDENTITY_VERSION: i16 = 5;
-/// No broker has this mechanism. The name explains the line that a broker logs for it.
-const PROBE_MECHANISM: &str = "KAFGATE-PROBE";
 
 pub struct Connection {
     stream: Stream,

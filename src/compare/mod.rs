@@ -132,8 +132,6 @@ impl Experiment<'_> {
             broker_ports: BrokerPorts::None,
             pins: pins.collect(),
             upstream: self.upstream.clone(),
-            // The broker that holds a floating VIP has all the load, and would lose the VIP by answering a poll late.
-            discovery_interval: Duration::from_secs(600),
             ..Cluster::new(&arrangement.to_string(), topology.brokers.values().cloned().collect(), ListenAddr(any_port))
         };
         if let Some(login) = &mut cluster.upstream.sasl {

@@ -57,12 +57,20 @@ impl Buffer {
         source: &mut (impl AsyncRead + Unpin),
         limit: usize,
     ) -> Poll<io::Result<usize>> {
+        self.poll_fill_with(limit, |unfilled| Pin::new(source).poll_read(cx, unfilled))
+    }
+
+    pub fn poll_fill_with(
+        &mut self,
+        limit: usize,
+        read: impl FnOnce(&mut ReadBuf<'_>) -> Poll<io::Result<()>>,
+    ) -> Poll<io::Result<usize>> {
         // Half a read is room enough; otherwise each leftover byte would outgrow the pooled size.
         self.reserve(limit.min(Self::BLOCK / 2));
         let spare = &mut self.block[self.end..];
         let limit = limit.min(spare.len());
         let mut unfilled = ReadBuf::new(&mut spare[..limit]);
-        ready!(Pin::new(source).poll_read(cx, &mut unfilled))?;
+        ready!(read(&mut unfilled))?;
         let count = unfilled.filled().len();
         self.end += count;
         Poll::Ready(Ok(count))

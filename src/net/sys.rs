@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::io::unix::AsyncFd;
 
-pub use platform::{make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
+pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +26,17 @@ pub struct PeerState {
 pub fn watch_listener(listener: Arc<TcpListener>) -> std::io::Result<AsyncFd<Arc<TcpListener>>> {
     // SAFETY: the `Arc` keeps the descriptor open, and unchanged, for as long as the `AsyncFd` lives.
     Ok(unsafe { AsyncFd::register(listener) }?)
+}
+
+/// rustls allocates each record that it sends. glibc would give that memory back to the kernel after every block, and
+/// fault it in again for the next, which nearly doubles the cost of TLS.
+#[allow(unsafe_code)]
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only sets a threshold, under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -55,6 +66,13 @@ mod platform {
 
     pub fn splice(from: impl AsFd, to: impl AsFd, limit: usize) -> io::Result<usize> {
         Ok(rustix::pipe::splice(from, None, to, None, limit, SpliceFlags::MOVE | SpliceFlags::NONBLOCK)?)
+    }
+
+    /// Takes `count` bytes that have been peeked at off a socket, without copying them again.
+    pub fn discard(socket: impl AsFd, count: usize) -> io::Result<()> {
+        // SAFETY: under MSG_TRUNC a TCP socket writes nothing to the buffer.
+        let taken = unsafe { libc::recv(socket.as_fd().as_raw_fd(), std::ptr::null_mut(), count, libc::MSG_TRUNC) };
+        if usize::try_from(taken) == Ok(count) { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     /// About how many bytes a write would take now.
@@ -122,6 +140,10 @@ mod platform {
     }
 
     pub fn splice(_: impl AsFd, _: impl AsFd, _: usize) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn discard(_: impl AsFd, _: usize) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

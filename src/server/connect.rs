@@ -134,11 +134,13 @@ fn candidates(gateway: &Gateway, settings: &Settings) -> Vec<(Option<NodeId>, Re
     let (table, health) = (gateway.table(), gateway.health());
     let routable =
         table.brokers.iter().filter(|(_, broker)| broker.vetted && broker.bar.is_none() && broker.doubt.is_none());
+    // A floating address has all the load, and does not move because a poll is answered late.
+    let floats = settings.cluster.mode == Mode::SharedVip(VipLanding::Floating);
     let (mut live, silent): (Vec<_>, Vec<_>) =
-        routable.partition(|(_, broker)| broker.live && broker.is_present() && !broker.dial_failed);
+        routable.partition(|(_, broker)| (broker.live || floats) && broker.is_present() && !broker.dial_failed);
     let seeds = health.reports.iter().filter(|(target, report)| target.node.is_none() && report.findings.bar.is_none());
     let (mut live_seeds, silent_seeds): (Vec<_>, Vec<_>) = seeds.partition(|(_, report)| report.findings.live);
-    if settings.cluster.mode != Mode::SharedVip(VipLanding::Floating) {
+    if !floats {
         let turn = gateway.turn.fetch_add(1, Relaxed);
         rotate(&mut live, turn);
         rotate(&mut live_seeds, turn);

@@ -57,6 +57,9 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStr
         // The broker may be going down, and its address to another.
         host.gateway.refresh.notify_one();
     }
+    if ending.reason == CloseReason::DrainDeadline {
+        host.shared.cut_at_deadline.fetch_add(1, Relaxed);
+    }
     host.series.count_close(ending.reason);
     let client = lock(&host.seat.entry.details).client;
     log_close(Some(host.gateway.name()), client, Some(&host.seat.entry), &ending);

@@ -22,7 +22,13 @@ pub(super) type Sockets = BTreeMap<SocketAddr, Arc<TcpListener>>;
 pub(super) fn bind_all(config: &mut Config, bound: &Sockets) -> Result<Sockets, StartError> {
     let mut sockets = Sockets::new();
     let mut bind = |addr: SocketAddr, setting: &'static str| {
-        let fail = |source| StartError::Bind { addr, setting, source };
+        let overlaps = |held: &&SocketAddr| {
+            held.port() == addr.port() && (held.ip().is_unspecified() || addr.ip().is_unspecified())
+        };
+        let fail = |source: io::Error| match bound.keys().find(overlaps) {
+            Some(&held) if source.kind() == io::ErrorKind::AddrInUse => StartError::Overlap { held, wanted: addr },
+            _ => StartError::Bind { addr, setting, source },
+        };
         let socket = match sockets.get(&addr).or_else(|| bound.get(&addr)) {
             Some(socket) => socket.clone(),
             None => Arc::new(listen(addr).map_err(fail)?),

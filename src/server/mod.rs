@@ -25,7 +25,7 @@ pub use registry::{Reached, SessionStatus};
 pub use survey::{BrokerSurvey, SeedSurvey, Survey, survey};
 pub use upgrade::{Inheritance, Predecessor};
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -43,6 +43,7 @@ struct Shared {
     drain: OnceLock<DrainPlan>,
     /// Another process accepts on the same listeners.
     handed_over: AtomicBool,
+    cut_at_deadline: AtomicUsize,
 }
 
 /// What a reload replaces, all at once.

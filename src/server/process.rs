@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -34,6 +34,10 @@ const LAST_WORDS: Duration = Duration::from_millis(250);
 pub enum StartError {
     #[error("cannot listen on {addr}: {}", explain_bind(.source, .setting))]
     Bind { addr: SocketAddr, setting: &'static str, source: io::Error },
+    #[error(
+        "kafgate itself listens on {held}, so it cannot also on {wanted}; a change to or from a wildcard needs a restart"
+    )]
+    Overlap { held: SocketAddr, wanted: SocketAddr },
     #[error(transparent)]
     Tls(#[from] TlsFileError),
     #[error("{}", .0.iter().map(Theft::to_string).collect::<Vec<_>>().join("\n"))]
@@ -87,6 +91,7 @@ impl Server {
             workers: Workers::start(config.threads, &stop)?,
             drain: OnceLock::new(),
             handed_over: AtomicBool::new(false),
+            cut_at_deadline: AtomicUsize::new(0),
         });
         let server = Self {
             shared,
@@ -150,6 +155,11 @@ impl Server {
 
     pub fn session_count(&self) -> usize {
         self.shared.sessions.len()
+    }
+
+    /// Sessions that a drain has ended by force.
+    pub fn cut_at_deadline(&self) -> usize {
+        self.shared.cut_at_deadline.load(Relaxed)
     }
 
     pub fn session_limit(&self) -> usize {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 
-use crate::net::Pipe;
+use crate::net::{Pipe, sys};
 
 const POOL_TRIM_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -23,6 +23,7 @@ struct Worker {
 impl Workers {
     /// The threads end, and their sessions with them, when `stop` is cancelled.
     pub fn start(threads: Option<usize>, stop: &CancellationToken) -> io::Result<Self> {
+        sys::keep_freed_memory();
         let count = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         let start = |index| {
             let runtime = Builder::new_current_thread().enable_io().enable_time().build()?;

@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use tokio::task::coop::unconstrained;
 
-use super::flow::{Flow, Halt, Sink, Source};
+use super::flow::{Flow, Halt, Sink, Source, Traffic};
 use super::{CloseOrder, Ending, Host};
 use crate::metrics::CloseReason;
 use crate::net::Stream;
@@ -54,14 +54,15 @@ pub enum Pause {
 
 impl Pump {
     pub fn new(client: Stream, purpose: Purpose, accepted_at: Instant) -> Self {
+        let flow = |framed| Flow::of(if purpose == Purpose::Passthrough { Traffic::Opaque } else { framed });
         Self {
             client,
             broker: None,
             relay: Relay::new(purpose),
             login_due: None,
             one_at_a_time: false,
-            requests: Flow::default(),
-            responses: Flow::default(),
+            requests: flow(Traffic::Requests),
+            responses: flow(Traffic::Responses),
             ending: None,
             order: None,
             last_progress: accepted_at,

@@ -1,20 +1,21 @@
 //! One direction of a session: read, judge, write.
 
+mod intake;
+
 use std::io;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use tokio::io::AsyncWrite;
 
-use crate::net::{Buffer, Pipe, Stream, sys};
+use intake::Intake;
+pub use intake::Traffic;
+
+use crate::net::{Buffer, Pipe, Stream};
 use crate::relay::{Fault, Step};
 
-/// Takes a 16 KiB batch with its headers in one read. What follows a longer frame's start is spliced.
-const FIRST_READ: usize = 32 << 10;
-/// Splice needs two calls and some page accounting, which shorter runs do not repay.
-const WORTH_SPLICING: usize = 32 << 10;
 /// After this many bytes the other sessions of the thread get a turn.
-const TURN: usize = 1 << 20;
+const TURN: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Flow {
@@ -32,8 +33,10 @@ pub struct Flow {
     pub sink: Sink,
     /// TLS may hold back what it has been given.
     unflushed: bool,
-    /// The last read was full, so more is probably waiting.
-    bulk: bool,
+    traffic: Traffic,
+    intake: Intake,
+    /// The judge has changed the buffer in this turn.
+    edited: bool,
     pub has_read: bool,
 }
 
@@ -69,6 +72,10 @@ pub enum Halt {
 }
 
 impl Flow {
+    pub fn of(traffic: Traffic) -> Self {
+        Self { traffic, ..Self::default() }
+    }
+
     /// Moves bytes until the sockets allow no more, or something needs the pump's attention.
     pub fn poll(
         &mut self,
@@ -81,6 +88,10 @@ impl Flow {
         let mut taken = 0;
         loop {
             let halt = self.judge_buffer(&mut judge);
+            let untouched = !std::mem::take(&mut self.edited) && halt.is_none();
+            if let Err(error) = self.settle_intake(source, untouched) {
+                return Poll::Ready(self.end_source(Some(error)));
+            }
             if matches!(halt, Some(Halt::Fault(_) | Halt::LoggedIn)) {
                 return halt.map_or(Poll::Pending, Poll::Ready);
             }
@@ -104,13 +115,9 @@ impl Flow {
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
             }
-            match ready!(self.poll_read(cx, source, sink.as_deref(), may_splice)) {
+            match ready!(self.poll_intake(cx, source, sink.as_deref(), may_splice)) {
                 Ok(count @ 1..) => taken += count,
-                ended => {
-                    self.stop_judging();
-                    self.source = Source::Ended;
-                    return Poll::Ready(Halt::SourceEnded(ended.err()));
-                }
+                ended => return Poll::Ready(self.end_source(ended.err())),
             }
         }
     }
@@ -150,6 +157,12 @@ impl Flow {
         self.buffer.park();
     }
 
+    fn end_source(&mut self, error: Option<io::Error>) -> Halt {
+        self.stop_judging();
+        self.source = Source::Ended;
+        Halt::SourceEnded(error)
+    }
+
     fn stop_judging(&mut self) {
         self.cleared = self.cleared.min(self.buffer.len());
         self.buffer.replace(self.cleared..self.buffer.len(), &[]);
@@ -162,6 +175,7 @@ impl Flow {
                 let count = self.dropping.min(unjudged.len());
                 self.buffer.replace(at..at + count, &[]);
                 self.dropping -= count;
+                self.edited = true;
                 continue;
             }
             if unjudged.len() < self.need {
@@ -174,6 +188,7 @@ impl Flow {
                 Ok(Step::Replace(count, with)) => {
                     self.buffer.replace(at..at + count, &with);
                     self.cleared += with.len();
+                    self.edited = true;
                 }
                 Ok(Step::Need(count)) => self.need = count,
                 Ok(Step::Hold) => return Some(Halt::Held),
@@ -219,46 +234,5 @@ impl Flow {
         ready!(Pin::new(sink).poll_flush(cx))?;
         self.unflushed = false;
         Poll::Ready(Ok(()))
-    }
-
-    /// Reads into the buffer or, within a long run, into a pipe.
-    fn poll_read(
-        &mut self,
-        cx: &mut Context<'_>,
-        source: &mut Stream,
-        sink: Option<&Stream>,
-        may_splice: bool,
-    ) -> Poll<io::Result<usize>> {
-        if let Some(tcp) = source.spliceable() {
-            ready!(tcp.poll_read_ready(cx))?;
-        }
-        let sink = sink.filter(|_| self.sink == Sink::Open);
-        // Taking no more than the sink has room for leaves a stalled reader holding neither a pipe nor a block.
-        let room = sink.filter(|_| self.bulk).and_then(|sink| sys::send_room(sink.tcp())).unwrap_or(usize::MAX);
-        let splices = may_splice && self.bulk && self.cleared.min(room) >= WORTH_SPLICING;
-        if splices
-            && sink.is_some_and(|sink| matches!(sink, Stream::Plain(_)))
-            && let Some(tcp) = source.spliceable()
-            && let Some(mut pipe) = Pipe::borrow()
-        {
-            let filled = pipe.poll_fill(cx, tcp, self.cleared.min(room).min(Pipe::SIZE));
-            if pipe.held() == 0 {
-                pipe.give_back();
-            } else {
-                self.cleared -= pipe.held();
-                self.pipe = Some(pipe);
-                self.bulk = self.cleared > 0;
-            }
-            return filled;
-        }
-
-        let limit = if self.bulk { room.clamp(FIRST_READ, Buffer::BLOCK) } else { FIRST_READ };
-        let count = ready!(self.buffer.poll_fill(cx, source, limit))?;
-        self.bulk = count >= FIRST_READ;
-        self.has_read |= count > 0;
-        if self.source == Source::Ignored {
-            self.buffer.consume(count);
-        }
-        Poll::Ready(Ok(count))
     }
 }
