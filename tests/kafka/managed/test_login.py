@@ -1,14 +1,16 @@
 """kafgate logs in for clients that speak no SASL, on brokers that end each login after two seconds."""
 
+import os
 import socket
 import time
 from contextlib import suppress
 
-from lab import INGRESS, run_kafgate
+from lab import INGRESS, eventually, run_kafgate
 
-from .peers import TokenEndpoint
+from .peers import TOKEN_SECONDS, TokenEndpoint
 from .provider import IDS, PASSWORD, SESSION_LIMIT_SECONDS, endpoint, file_with, password_login, unsigned_token
 
+SECONDS = int(os.environ.get("LOGIN_SECONDS", "10"))
 RATE = 100
 # Few requests, so that a broker with one network thread keeps up with every mechanism at once.
 BATCHED = {"linger.ms": 400, "enable.idempotence": "true"}
@@ -17,6 +19,38 @@ API_VERSIONS = bytes.fromhex("0000000a 0012 0000 00000001 ffff")
 
 def cut_sessions(gate):
     return [line for line in gate.log("session closed") if not line["reason"].startswith("client_")]
+
+
+def test_plain_clients_keep_their_connections_with_every_mechanism(provider, kafgate, cleanup, java, client):
+    tokens = cleanup(TokenEndpoint(provider.ca))
+    logins = {name: password_login(name) for name in ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")}
+    logins["token file"] = {"mechanism": "OAUTHBEARER", "token_file": str(file_with(unsigned_token(3600)))}
+    logins["token endpoint"] = tokens.login
+    topics = {name: provider.topic(partitions=2, replicas=1) for name in logins}
+    runs, began = {}, time.monotonic()
+    for number, (name, login) in enumerate(logins.items(), start=11):
+        gate = kafgate(config=provider.lending(login, number), env={"SSL_CERT_FILE": provider.ca.file})
+        gate.await_log("cluster is reachable")
+        writer, reader = (java, client("librdkafka"))[:: 1 if number % 2 else -1]
+        producer = writer.start_producing(endpoint(number), topics[name], RATE, BATCHED)
+        runs[name] = gate, producer, reader.start_consuming(endpoint(number), topics[name])
+
+    for _, producer, consumer in runs.values():
+        consumer.await_more(1)
+        eventually(lambda producer=producer: producer.progress() >= SECONDS * RATE, "the load to end", SECONDS + 120)
+
+    outcomes = {name: producer.finish() for name, (_, producer, _) in runs.items()}
+    for name, (gate, _, consumer) in runs.items():
+        produced = outcomes[name]
+        consumer_goal = len(produced.acknowledged)
+        eventually(lambda consumer=consumer, goal=consumer_goal: consumer.progress() >= goal, f"the reader of {name}")
+        assert cut_sessions(gate) == [], name
+        consumed = consumer.finish()
+        assert (produced.failed, produced.errors, consumed.errors) == ([], {}, {}), name
+        assert consumed.values == sorted(produced.acknowledged), name
+        # One for the bootstrap, and one for each broker.
+        assert produced.connections <= 1 + len(IDS), name
+    assert SECONDS / TOKEN_SECONDS <= tokens.issued <= 1 + (time.monotonic() - began) / (TOKEN_SECONDS / 2)
 
 
 def test_a_session_that_was_idle_past_the_limit_goes_on(provider, kafgate, zone):
