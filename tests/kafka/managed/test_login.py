@@ -127,3 +127,9 @@ def test_each_mix_up_of_listeners_names_its_setting(provider):
     ]:
         checked = run_kafgate("check", "--connect", "--bootstrap", provider.address(1, listener), *flags)
         assert mend in " ".join((checked.stdout + checked.stderr).split())
+
+
+def test_doctor_finds_no_fault_in_a_gate_that_logs_in_for_it(provider, kafgate, zone):
+    kafgate(config=provider.lending(password_login("PLAIN"))).await_log("cluster is reachable")
+    examined = run_kafgate("doctor", "--bootstrap", endpoint(5), "--watch", "0s", zone=zone)
+    assert examined.returncode == 0, examined.stdout
