@@ -140,3 +140,20 @@ fn a_second_kafgate_started_by_accident_fails_with_address_in_use() {
     second.await_line("address in use", |line| line.to_string().to_lowercase().contains("address in use"));
     assert_eq!(first.connect(1).broker_id(), 1);
 }
+
+#[test]
+fn the_first_sigterm_after_an_upgrade_does_not_cut_the_drain_of_the_old_process() {
+    let cluster = Cluster::start(&[1]);
+    let rebalance = Rebalance::begin(&cluster);
+    let mut kafgate = Setup::new(&cluster).with(PROMPT).start();
+    let (old, member) = (kafgate.pid(), rebalance.join(kafgate.connect(1)));
+    upgrade(&kafgate);
+    kafgate.await_log("draining");
+    // As systemd does: every process of the unit gets the signal.
+    rustix::process::kill_process(old, Signal::TERM).unwrap();
+    kafgate.signal(Signal::TERM);
+    kafgate.await_log("stopped");
+    rebalance.end();
+    member.await_response().await_close();
+    assert!(kafgate.await_exit().success());
+}
