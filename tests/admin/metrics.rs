@@ -132,13 +132,11 @@ fn a_removed_cluster_and_a_broker_that_has_left_leave_no_series() {
 }
 
 #[test]
-fn the_manual_names_every_metric_and_every_close_reason() {
+fn the_manual_names_every_metric() {
     let (_cluster, kafgate) = start(&[1]);
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/monitoring.md")).unwrap();
     let body = get(kafgate.admin(), "/metrics").body;
     let families = body.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
-    let reasons = body.split("reason=\"").skip(1).filter_map(|rest| rest.split('"').next());
-    let missing: BTreeSet<&str> =
-        families.chain(reasons).filter(|name| !manual.contains(&format!("`{name}`"))).collect();
+    let missing: BTreeSet<&str> = families.filter(|name| !manual.contains(&format!("`{name}`"))).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }

@@ -28,6 +28,7 @@ on_both_paths!(
     bytes_left_by_an_aborted_reader_never_reach_another_client,
     stalled_readers_do_not_hold_up_a_busy_session,
     pipes_are_used_only_with_splice,
+    a_broker_that_pauses_within_a_response_has_all_that_it_sent_passed_on,
 );
 
 fn a_150_mib_fetch_with_a_hint_at_its_end_reaches_a_slow_reader_in_flat_memory(path: DataPath) {
@@ -44,6 +45,31 @@ fn a_150_mib_fetch_with_a_hint_at_its_end_reaches_a_slow_reader_in_flat_memory(p
     assert_eq!(response.node_endpoints, []);
     assert!(kafgate.peak_memory() - before < 16 * MIB);
     assert_eq!(client.broker_id(), 1);
+}
+
+fn a_broker_that_pauses_within_a_response_has_all_that_it_sent_passed_on(path: DataPath) {
+    const PIECE: usize = 100_000;
+    let cluster = Cluster::start(&[1]);
+    let (go_on, told) = std::sync::mpsc::channel::<()>();
+    let told = std::sync::Mutex::new(told);
+    let frame = sized(&[&7i32.to_be_bytes()[..], &records(20 * PIECE - 8)].concat());
+    let sent = frame.clone();
+    cluster.on(move |_, link| {
+        for piece in sent.chunks(PIECE) {
+            link.write(piece).unwrap();
+            told.lock().unwrap().recv().unwrap();
+        }
+        Reply::Nothing
+    });
+    let kafgate = path.setup(&cluster).start();
+    let mut client = kafgate.connect(1);
+    client.write(&raw_request(ECHO, 0, 7, b""));
+    for piece in frame.chunks(PIECE) {
+        let mut got = vec![0; PIECE];
+        std::io::Read::read_exact(&mut client.socket(), &mut got).unwrap();
+        assert!(got == piece);
+        go_on.send(()).unwrap();
+    }
 }
 
 fn a_100_mib_produce_reaches_a_slow_broker_in_flat_memory(path: DataPath) {
