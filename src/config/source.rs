@@ -26,10 +26,6 @@ impl Source {
         Self { path: Some(path.into()), arguments: Vec::new(), variables: Variables::default() }
     }
 
-    pub fn has_file(&self) -> bool {
-        self.path.is_some()
-    }
-
     /// Reads the file anew each time. It opens no other file and no socket.
     pub fn load(&self) -> Result<Config, Faults> {
         self.load_with_notes().map(|(config, _)| config)

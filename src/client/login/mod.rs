@@ -46,11 +46,6 @@ impl Authenticator {
         Self(Arc::new(Shared { mechanism: Mechanism::new(credentials), gate: Gate::default() }))
     }
 
-    /// The mechanism's name in SaslHandshake.
-    pub fn mechanism(&self) -> &'static str {
-        self.0.mechanism.name()
-    }
-
     /// Fails if a login to `broker` would not be attempted now, which saves the dial.
     pub async fn ready(&self, broker: &RealAddr) -> Result<(), ClientError> {
         if !self.0.gate.has_rejections() {

@@ -81,10 +81,6 @@ impl Fault {
 }
 
 impl TlsFileError {
-    pub fn file(&self) -> &Path {
-        &self.file
-    }
-
     /// The shell command that ends the message, if there is one.
     pub fn command(&self) -> Option<String> {
         let file = quoted(&self.file);
