@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use humantime::format_duration;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::ApiKey;
 
 use crate::net::tls::{Leg, explain};
 use crate::wire::Foreign;
@@ -73,10 +72,7 @@ pub struct Api(pub i16);
 
 impl fmt::Display for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match ApiKey::try_from(self.0) {
-            Ok(key) => write!(f, "{key:?}"),
-            Err(_) => write!(f, "API {}", self.0),
-        }
+        f.write_str(&crate::wire::api::name(self.0))
     }
 }
 
