@@ -73,6 +73,14 @@ impl Cluster {
     pub fn pin(&self, node: NodeId) -> Option<&Pin> {
         self.pins.iter().find(|pin| pin.id == node)
     }
+
+    /// The port that clients are told for a broker, unless a pin gives it another.
+    pub fn advertised_port(&self, node: NodeId) -> u16 {
+        match self.broker_ports {
+            BrokerPorts::Range { advertised, .. } => advertised.port_of(node),
+            BrokerPorts::Sni | BrokerPorts::None => self.bootstrap_endpoint.port,
+        }
+    }
 }
 
 /// A host in lower case, in which `{id}` stands for a node id at most once.

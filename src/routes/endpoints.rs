@@ -66,10 +66,7 @@ pub fn advertised(cluster: &Cluster, node: NodeId) -> Option<AdvertisedAddr> {
     if cluster.mode != Mode::PerBroker {
         return Some(cluster.bootstrap_endpoint.clone());
     }
-    let port = match cluster.broker_ports {
-        BrokerPorts::Range { advertised, .. } => advertised.port_of(node),
-        BrokerPorts::Sni | BrokerPorts::None => cluster.bootstrap_endpoint.port,
-    };
+    let port = cluster.advertised_port(node);
     let pinned = cluster.pin(node).and_then(|pin| pin.advertise.clone());
     Some(pinned.unwrap_or_else(|| AdvertisedAddr(HostPort { host: cluster.advertise.host_of(node), port })))
 }

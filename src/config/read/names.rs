@@ -68,12 +68,8 @@ fn named_by<'a>(draft: &'a Draft<'a>) -> Vec<Named<'a>> {
 }
 
 fn unpinned_endpoint(cluster: &Cluster, id: NodeId) -> Option<HostPort> {
-    let port = match cluster.broker_ports {
-        BrokerPorts::Range { advertised, .. } => advertised.port_of(id),
-        BrokerPorts::Sni => cluster.bootstrap_endpoint.port,
-        BrokerPorts::None => return None,
-    };
-    Some(HostPort::new(&cluster.advertise.host_of(id), port))
+    let has_endpoint = cluster.broker_ports != BrokerPorts::None;
+    has_endpoint.then(|| HostPort::new(&cluster.advertise.host_of(id), cluster.advertised_port(id)))
 }
 
 /// The broker without a pin that `cluster` would advertise at the endpoint of `one`.

@@ -64,10 +64,7 @@ fn read_one(table: &Table, cluster: &Cluster) -> Option<Pin> {
         (None, Some(_)) => Some(cluster.advertise.host_of(id)),
         (None, None) => None,
     };
-    let unpinned_port = match cluster.broker_ports {
-        BrokerPorts::Range { advertised, .. } => advertised.port_of(id),
-        BrokerPorts::Sni | BrokerPorts::None => cluster.bootstrap_endpoint.port,
-    };
+    let unpinned_port = cluster.advertised_port(id);
     let port =
         advertise.and_then(|advertise| advertise.port).or(bound.map(|addr| addr.port())).unwrap_or(unpinned_port);
     let advertise = host.filter(|_| !table.is_spoilt("listen")).map(|host| AdvertisedAddr(HostPort::new(&host, port)));
