@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Secret, UpstreamTls};
-use crate::addr::HostPort;
+use crate::addr::{HostPort, RealAddr};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Upstream {
@@ -26,6 +26,11 @@ impl Upstream {
     /// Where to connect for a broker that advertises `addr`.
     pub fn target(&self, addr: &HostPort) -> HostPort {
         self.dial.iter().find_map(|rule| rule.apply(addr)).unwrap_or_else(|| addr.clone())
+    }
+
+    /// As [`Self::target`], unless the broker's pin names an `upstream`, to which no rule applies.
+    pub fn pinned_target(&self, addr: &RealAddr, pinned: Option<&RealAddr>) -> HostPort {
+        pinned.map_or_else(|| self.target(addr), |pinned| pinned.0.clone())
     }
 }
 

@@ -83,7 +83,7 @@ pub fn pinned_upstream(cluster: &Cluster, node: NodeId) -> Option<&RealAddr> {
 
 /// What is dialled for a broker that advertises `real`.
 pub fn dial_target(cluster: &Cluster, node: NodeId, real: &RealAddr) -> HostPort {
-    pinned_upstream(cluster, node).map_or_else(|| cluster.upstream.target(real), |pinned| pinned.0.clone())
+    cluster.upstream.pinned_target(real, pinned_upstream(cluster, node))
 }
 
 fn beside_bootstrap(cluster: &Cluster, port: u16) -> ListenAddr {

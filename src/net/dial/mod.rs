@@ -70,7 +70,7 @@ impl Dialer {
 
     /// Where a broker is dialled: at its pin, or else where the dial overrides lead.
     pub fn target(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> HostPort {
-        pinned.map_or_else(|| self.upstream.target(advertised), |pinned| pinned.0.clone())
+        self.upstream.pinned_target(advertised, pinned)
     }
 
     async fn open_socket(&self, target: &HostPort, deadline: Instant) -> Result<Socket, DialError> {
