@@ -10,8 +10,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::command::{BAD_USAGE, block_on, fail};
 use super::page::Page;
-use super::target::{BAD_USAGE, Target, TargetArgs, block_on, fail};
+use super::target::{Target, TargetArgs};
 use crate::compare::{CompareError, Experiment, Leftover, STAGES};
 
 pub const EXAMPLES: &str = "\

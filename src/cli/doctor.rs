@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
+use super::command::{BAD_USAGE, block_on, fail};
 use super::page::Page;
-use super::target::{BAD_USAGE, Target, TargetArgs, block_on, fail};
+use super::target::{Target, TargetArgs};
 use crate::doctor::{Examination, Severity, examine};
 
 pub const EXAMPLES: &str = "\

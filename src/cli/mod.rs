@@ -1,6 +1,7 @@
 //! Arguments, signals and terminal output.
 
 mod check;
+mod command;
 mod compare;
 mod doctor;
 mod help;

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::Value;
 use ureq::http::{StatusCode, Uri};
 
+use super::command::{BAD_USAGE, fail};
 use super::page::Page;
-use super::target::{BAD_USAGE, fail};
 use crate::addr::HostPort;
 use crate::admin::status::{Filter, Status};
 use crate::config::Secret;

@@ -1,16 +1,12 @@
 //! What `doctor` and `compare` have in common: a cluster, reached as one of its clients would reach it.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::page::printable;
+use super::command::{BAD_USAGE, fail};
 use crate::addr::RealAddr;
 use crate::config::{DialArgs, Upstream, parse_seeds};
 use crate::doctor::properties::Properties;
-
-/// As clap exits for an unknown flag.
-pub const BAD_USAGE: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
@@ -67,17 +63,4 @@ impl TargetArgs {
         seeds.retain(|seed| seen.insert(seed.clone()));
         Ok(Target { seeds, upstream, client })
     }
-}
-
-pub fn fail(status: u8, why: impl Display) -> ExitCode {
-    eprintln!("error: {}", why.to_string().lines().map(printable).collect::<Vec<_>>().join("\n  "));
-    ExitCode::from(status)
-}
-
-pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| fail(1, error))?;
-    let outcome = runtime.block_on(work);
-    // A name look-up that timed out may still hold a thread.
-    runtime.shutdown_background();
-    Ok(outcome)
 }

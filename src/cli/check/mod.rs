@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use futures_util::future::join_all;
 
+use super::command::block_on;
 use super::report::{self, firewall, passthrough, ports};
 use crate::config::{ClientTls, Cluster, Source};
 use crate::server::{self, BrokerSurvey, Survey};
@@ -33,13 +34,10 @@ pub fn run(args: Args) -> ExitCode {
     for note in notes {
         eprintln!("warning: {note}");
     }
-    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime,
-        Err(error) => return fail(&[format!("error: {error}")]),
+    let verdicts = match block_on(join_all(config.clusters.iter().map(|cluster| judge(cluster, args.connect)))) {
+        Ok(verdicts) => verdicts,
+        Err(status) => return status,
     };
-    let verdicts = runtime.block_on(join_all(config.clusters.iter().map(|cluster| judge(cluster, args.connect))));
-    // A name that is still being looked up has timed out already.
-    runtime.shutdown_background();
 
     let mut errors = files::of_admin(config.admin.as_ref());
     for (cluster, Verdict { paragraphs, faults }) in config.clusters.iter().zip(verdicts) {
