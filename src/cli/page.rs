@@ -1,4 +1,4 @@
-//! The reports of `doctor` and `compare` on standard output. All that passes through here stays text.
+//! The reports of `status`, `doctor` and `compare` on standard output. All that passes through here stays text.
 
 use std::io::{self, Write};
 
@@ -26,6 +26,12 @@ impl Page {
 
     pub fn line(&mut self, text: &str) {
         self.styled(&[(text, &Style::new())]);
+    }
+
+    /// After an empty line, `title` in bold and then `rest`.
+    pub fn heading(&mut self, title: &str, rest: &str) {
+        self.line("");
+        self.styled(&[(title, &Style::new().bold()), (rest, &Style::new())]);
     }
 
     /// One line, never wrapped.

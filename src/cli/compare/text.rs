@@ -23,11 +23,7 @@ pub fn render(comparison: &Comparison) -> Page {
     page.styled(&[(&title, &Style::new().bold())]);
     page.line("");
     page.table(&records(&comparison.modes), 1..usize::MAX);
-    page.line("");
-    page.styled(&[
-        ("Where connections landed", &Style::new().bold()),
-        (" (● the right broker, ○ a wrong one)", &Style::new()),
-    ]);
+    page.heading("Where connections landed", " (● the right broker, ○ a wrong one)");
     page.line("");
     landings(&mut page, &comparison.modes);
     page.line("");

@@ -21,22 +21,17 @@ pub fn render(report: &Report, in_full: bool) -> Page {
         finding(&mut page, each, in_full);
     }
     if !report.verdict.skipped.is_empty() {
-        heading(&mut page, "Not checked");
+        page.heading("Not checked", "");
     }
     for skip in &report.verdict.skipped {
         page.paragraph("  - ", &format!("{}: {}", list(&skip.codes), skip.reason));
     }
     if !report.brokers.is_empty() {
-        heading(&mut page, "Only your code can tell");
+        page.heading("Only your code can tell", "");
         QUESTIONS.iter().for_each(|question| page.paragraph("  - ", question));
     }
     summary(&mut page, report);
     page
-}
-
-fn heading(page: &mut Page, text: &str) {
-    page.line("");
-    page.styled(&[(text, &Style::new().bold())]);
 }
 
 fn colour(severity: Severity) -> Style {

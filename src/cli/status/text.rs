@@ -32,18 +32,13 @@ pub fn render(status: &Status, filter: &Filter) -> Page {
     page
 }
 
-fn heading(page: &mut Page, title: &str, rest: &str) {
-    page.line("");
-    page.styled(&[(title, &Style::new().bold()), (rest, &Style::new())]);
-}
-
 fn routes(page: &mut Page, cluster: &ClusterStatus) {
     let health = if cluster.reachable { "reachable" } else { "unreachable" };
     let answer = cluster
         .discovery_age_seconds
         .map_or("no answer yet".to_owned(), |age| format!("last answer {} ago", span(age)));
     let id = cluster.cluster_id.as_ref().map(|id| format!(", id {id}")).unwrap_or_default();
-    heading(page, &format!("Cluster {}", cluster.name), &format!(": {health}, {answer}, {}{id}", cluster.mode));
+    page.heading(&format!("Cluster {}", cluster.name), &format!(": {health}, {answer}, {}{id}", cluster.mode));
 
     let row = |names: [String; 4], traffic: &Traffic| {
         let counts = [traffic.sessions.to_string(), size(traffic.bytes_to_broker), size(traffic.bytes_to_client)];
@@ -77,7 +72,7 @@ fn sessions(page: &mut Page, status: &Status) {
     let (open, matching, shown) = (status.open_sessions, status.matching_sessions, status.sessions.len());
     let count = if matching == open { open.to_string() } else { format!("{matching} of {open} match") };
     let cut = if shown < matching { format!(", the first {shown} shown") } else { String::new() };
-    heading(page, "Sessions", &format!(": {count}{cut}"));
+    page.heading("Sessions", &format!(": {count}{cut}"));
     if shown == 0 {
         return;
     }
@@ -118,8 +113,7 @@ fn session_row(session: &Session, names_cluster: bool) -> Vec<String> {
 
 fn unreached(page: &mut Page, client: &str, reach: &[Reach]) {
     let missed: Vec<&Reach> = reach.iter().filter(|endpoint| !endpoint.reached).collect();
-    heading(
-        page,
+    page.heading(
         &format!("Endpoints that {client} has not reached"),
         &format!(": {} of {}", missed.len(), reach.len()),
     );
