@@ -84,7 +84,7 @@ fn foreign_advice(protocol: Foreign) -> String {
 }
 
 /// A peer's words, made fit for one line of a log or a terminal.
-pub(super) fn printable(text: &str) -> String {
+pub(super) fn one_line(text: &str) -> String {
     const MAX_CHARS: usize = 500;
     text.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

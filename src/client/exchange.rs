@@ -7,7 +7,7 @@ use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::error::{Api, ClientError, printable};
+use super::error::{Api, ClientError, one_line};
 use crate::net::Stream;
 use crate::wire::Foreign;
 
@@ -40,7 +40,7 @@ pub(super) async fn exchange<R: Request>(
     })
     .await?;
 
-    let malformed = |detail: String| ClientError::Malformed { api, detail: printable(&detail) };
+    let malformed = |detail: String| ClientError::Malformed { api, detail: one_line(&detail) };
     let header = ResponseHeader::decode(&mut frame, R::Response::header_version(version))
         .map_err(|error| malformed(error.to_string()))?;
     if header.correlation_id != sent_id {

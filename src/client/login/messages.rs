@@ -7,7 +7,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
 
-use crate::client::error::{Api, ClientError, printable};
+use crate::client::error::{Api, ClientError, one_line};
 use crate::client::exchange::{Bounds, exchange};
 use crate::net::Stream;
 
@@ -37,7 +37,7 @@ pub(in crate::client) async fn handshake(stream: &mut Stream, mechanism: &'stati
         None => Ok(()),
         Some(ResponseError::IllegalSaslState) => Err(ClientError::SaslNotExpected),
         Some(ResponseError::UnsupportedSaslMechanism) => {
-            let enabled = response.mechanisms.iter().take(MAX_LISTED_MECHANISMS).map(|name| printable(name)).collect();
+            let enabled = response.mechanisms.iter().take(MAX_LISTED_MECHANISMS).map(|name| one_line(name)).collect();
             Err(ClientError::MechanismNotEnabled { mechanism, enabled })
         }
         Some(error) => Err(ClientError::Broker { api: Api(SaslHandshakeRequest::KEY), error }),
@@ -49,7 +49,7 @@ pub(super) async fn authenticate(stream: &mut Stream, message: impl Into<Bytes>)
     let response = exchange(stream, VERSION, &request, Bounds::SMALL).await?;
     if let Some(error) = ResponseError::try_from_code(response.error_code) {
         let reason = response.error_message.filter(|text| !text.is_empty());
-        return Err(ClientError::LoginRejected { reason: reason.map_or(error.to_string(), |text| printable(&text)) });
+        return Err(ClientError::LoginRejected { reason: reason.map_or(error.to_string(), |text| one_line(&text)) });
     }
     // Cut to 49 days, so that adding it to an instant cannot overflow.
     let millis = response.session_lifetime_ms.clamp(0, u32::MAX.into()) as u64;

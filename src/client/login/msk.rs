@@ -18,7 +18,7 @@ use super::USER_AGENT;
 use super::lease::{Issuer, Lease};
 use super::messages::{Reply, begin};
 use crate::addr::RealAddr;
-use crate::client::error::{ClientError, printable};
+use crate::client::error::{ClientError, one_line};
 use crate::net::Stream;
 
 const ACTION: &str = "kafka-cluster:Connect";
@@ -106,7 +106,7 @@ impl Issuer for CredentialChain {
         let credentials = search().map_err(|error| {
             let causes = std::iter::successors(Some(&*error), |&error| error.source());
             let causes: Vec<_> = causes.map(ToString::to_string).collect();
-            format!("no AWS credentials in the variables, the profile or a role: {}", printable(&causes.join(": ")))
+            format!("no AWS credentials in the variables, the profile or a role: {}", one_line(&causes.join(": ")))
         })?;
         let left = |expiry: SystemTime| expiry.duration_since(SystemTime::now()).unwrap_or_default();
         let lifetime = credentials.expiry().map_or(ASSUMED_LIFETIME, left);

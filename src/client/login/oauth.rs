@@ -11,7 +11,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use super::USER_AGENT;
 use super::lease::Issuer;
 use super::messages::{Reply, authenticate, begin};
-use crate::client::error::{ClientError, printable};
+use crate::client::error::{ClientError, one_line};
 use crate::net::Stream;
 
 pub(super) const MECHANISM: &str = "OAUTHBEARER";
@@ -33,7 +33,7 @@ pub(super) async fn show_token(
     }
     // A refusal comes as a challenge that holds the reason. Once that is acknowledged the broker fails the login.
     let _ = authenticate(stream, "\x01").await;
-    Err(ClientError::LoginRejected { reason: printable(&String::from_utf8_lossy(&reply.message)) })
+    Err(ClientError::LoginRejected { reason: one_line(&String::from_utf8_lossy(&reply.message)) })
 }
 
 pub(super) struct TokenEndpoint {
@@ -46,7 +46,7 @@ impl Issuer for TokenEndpoint {
     type Credential = String;
 
     fn issue(&self, client_secret: &str) -> Result<(String, Duration), String> {
-        let failed = |fault: String| format!("the token endpoint (upstream.sasl.token_url) {}", printable(&fault));
+        let failed = |fault: String| format!("the token endpoint (upstream.sasl.token_url) {}", one_line(&fault));
         let (status, body) = self.post(client_secret).map_err(|error| failed(format!("gave no answer: {error}")))?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         match answer["access_token"].as_str() {

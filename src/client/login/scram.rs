@@ -11,7 +11,7 @@ use rsasl::prelude::{Mechname, SASLClient, SASLConfig, Session, SessionError};
 use rsasl::property::AuthId;
 
 use super::messages::{Reply, authenticate, begin};
-use crate::client::error::{ClientError, printable};
+use crate::client::error::{ClientError, one_line};
 use crate::net::Stream;
 
 /// Kafka allows 4,096 to 16,384. Fewer would weaken the proof, and far more would hold a thread for minutes.
@@ -98,7 +98,7 @@ async fn step(mut session: Session, reply: Option<&Reply>) -> Result<(Session, V
                 Err("it could not prove that it knows the password".into())
             }
             Err(error) if error.is_missing_prop() => Err(format!("its iteration count is outside {ITERATIONS:?}")),
-            Err(error) => Err(printable(&error.to_string())),
+            Err(error) => Err(one_line(&error.to_string())),
         }
     });
     let outcome = stepped.await.unwrap_or_else(|_| Err("its message is malformed".to_owned()));
