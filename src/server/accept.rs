@@ -53,6 +53,6 @@ fn start_session(shared: &Arc<Shared>, addr: SocketAddr, tcp: TcpStream, peer: S
     let limit = shared.state.load().session_limit;
     match shared.sessions.seat(peer, limit.sessions) {
         Some(seat) => shared.workers.spawn(|load| lifecycle::serve(shared.clone(), addr, tcp, seat, load)),
-        None => lifecycle::turn_away(shared, addr, peer, &Ending::new(CloseReason::TooManySessions, limit)),
+        None => lifecycle::turn_away(shared, addr, None, peer, &Ending::new(CloseReason::TooManySessions, limit)),
     }
 }

@@ -87,11 +87,11 @@ async fn shake_hands(
     }
     if door == Door::ByName {
         (gateway, door) = find_door(doors, read_server_name(&mut socket).await?)?;
-        if !lets_in(&gateway) {
-            return Err(not_allowed(client.ip()));
-        }
     }
     lock(&seat.entry.details).through = Some((gateway.clone(), door));
+    if !lets_in(&gateway) {
+        return Err(not_allowed(client.ip()));
+    }
     let stream = match gateway.settings().tls.as_ref().map(|tls| TlsAcceptor::from(tls.config())) {
         None => socket.into(),
         Some(acceptor) => {

@@ -10,7 +10,7 @@ use tracing::Level;
 use super::admission::{Admitted, admit};
 use super::connect::{Connected, connect};
 use super::host::SessionHost;
-use super::registry::{Entry, Seat};
+use super::registry::{Details, Entry, Seat};
 use super::{Gateway, Settings, Shared, lock};
 use crate::addr::RealAddr;
 use crate::client::{Authenticator, ClientError, Connection, renewal_delay};
@@ -32,7 +32,10 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStr
             let pump = Pump::new(stream, purpose(&gateway.settings()), seat.entry.opened);
             (SessionHost::new(shared, listener, gateway, door, seat), pump)
         }
-        Err(ending) => return turn_away(&shared, listener, lock(&seat.entry.details).client, &ending),
+        Err(ending) => {
+            let Details { client, through, .. } = lock(&seat.entry.details).clone();
+            return turn_away(&shared, listener, through, client, &ending);
+        }
     };
     note_reached(&host);
     let mut real = None;
@@ -65,14 +68,20 @@ pub(super) async fn serve(shared: Arc<Shared>, listener: SocketAddr, tcp: TcpStr
     log_close(Some(host.gateway.name()), client, Some(&host.seat.entry), &ending);
 }
 
-/// Counts and logs a connection that was not let in.
-pub(super) fn turn_away(shared: &Shared, listener: SocketAddr, client: SocketAddr, ending: &Ending) {
+/// Counts and logs a connection that was not let in. Until its door is known, it goes to the listener's first cluster.
+pub(super) fn turn_away(
+    shared: &Shared,
+    listener: SocketAddr,
+    through: Option<(Arc<Gateway>, Door)>,
+    client: SocketAddr,
+    ending: &Ending,
+) {
     let state = shared.state.load();
-    let first = state.doors.get(&listener).and_then(|doors| doors.first());
-    if let Some((gateway, door)) = first {
+    let through = through.as_ref().or_else(|| state.doors.get(&listener)?.first());
+    if let Some((gateway, door)) = through {
         gateway.series(*door).count_close(ending.reason);
     }
-    log_close(first.map(|(gateway, _)| gateway.name()), client, None, ending);
+    log_close(through.map(|(gateway, _)| gateway.name()), client, None, ending);
 }
 
 fn purpose(settings: &Settings) -> Purpose {

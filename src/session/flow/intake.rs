@@ -1,5 +1,5 @@
-//! How a flow takes in its next bytes. The choice changes only the cost; docs/performance.md has the method by
-//! which each size here was chosen.
+//! How a flow takes in its next bytes. The choice changes only the cost. To change a size here, compare the two
+//! builds with `benches/proxies` and its sweep.
 //!
 //! | What comes next | Taken by |
 //! |---|---|

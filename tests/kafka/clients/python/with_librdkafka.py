@@ -12,10 +12,11 @@ class ConnectionCounter(logging.Logger):
     """Counts from the log, since the statistics of a broker start afresh whenever librdkafka bootstraps again."""
 
     connections = 0
+    shows_debug = False
 
     def handle(self, record: logging.LogRecord) -> None:
         self.connections += "Connected (#" in record.getMessage()
-        if record.levelno > logging.DEBUG:
+        if record.levelno > logging.DEBUG or self.shows_debug:
             print(record.getMessage(), file=sys.stderr)
 
 
@@ -27,6 +28,7 @@ def produce(job: Job) -> dict[str, object]:
             job.acknowledge(message.value())
 
     log = ConnectionCounter("producer")
+    log.shows_debug = "debug" in job.command["properties"]
     producer = Producer(
         _settings(job, {"message.timeout.ms": int(job.timeout * 1000), "debug": "broker", "logger": log})
     )
