@@ -1,7 +1,7 @@
 //! Moves long runs of bytes from socket to socket inside the kernel.
 
 use std::cell::RefCell;
-use std::io;
+use std::io::{self, PipeReader, Read};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
 
-use super::sys;
+use super::{Buffer, sys};
 
 /// A user other than root gets 64 MiB of pipes in all, and two kafgates share that during an upgrade.
 pub const MOST_PIPES: usize = 24;
@@ -28,7 +28,7 @@ struct Pool {
 }
 
 struct Ends {
-    read: OwnedFd,
+    read: PipeReader,
     write: OwnedFd,
 }
 
@@ -60,7 +60,7 @@ impl Pipe {
                 pool.refused = made.is_err();
                 let (read, write) = made.ok()?;
                 OPEN.fetch_add(1, Relaxed);
-                Some(Ends { read, write })
+                Some(Ends { read: read.into(), write })
             })?;
             Some(Self { ends, held: 0 })
         })
@@ -94,6 +94,16 @@ impl Pipe {
                 filled => return Poll::Ready(filled.inspect(|&count| self.held = count)),
             }
         }
+    }
+
+    /// Moves what is held to `buffer`, and gives the pipe back.
+    pub fn empty_into(mut self, buffer: &mut Buffer) -> io::Result<()> {
+        let mut bytes = vec![0; self.held];
+        self.ends.read.read_exact(&mut bytes)?;
+        buffer.replace(buffer.len()..buffer.len(), &bytes);
+        self.held = 0;
+        self.give_back();
+        Ok(())
     }
 
     /// Writes some of what is held, and says how much.

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | Anything small, or under TLS | One read, of all that is ready |
 //! | A long run that is cleared | A splice |
-//! | Much of a response, which must be walked | A peek, and then a splice if the judge has changed nothing |
+//! | The head of a long frame, or a response that must be walked | A peek, and then a splice if the judge has changed nothing |
 
 use std::io;
 use std::pin::{Pin, pin};
@@ -26,8 +26,8 @@ const WORTH_SPLICING: usize = 32 << 10;
 /// After runs this long, it is cheaper to look at only the next headers than at a whole block.
 const LONG_RUN: usize = 64 << 10;
 const GLANCE: usize = 1 << 10;
-/// A fetch has a tail and the next one's head between two runs, so a long run is remembered for that many reads.
-const LONG_RUN_MEMORY: u8 = 3;
+/// A frame's last bytes and the next one's head come between two large intakes, so those are remembered this long.
+const MEMORY: u8 = 3;
 /// Waking once for this much of a run saves a seventh of the CPU. More saves little, and delays other sessions.
 const BATCH: usize = 256 << 10;
 /// A sender too slow to fill a batch in this time has its bytes passed on as they come.
@@ -47,8 +47,8 @@ pub enum Traffic {
 
 #[derive(Default)]
 pub(super) struct Intake {
-    /// The last intake was large, so more is probably waiting.
-    bulk: bool,
+    /// Above zero while intakes have lately been large, and runs long.
+    bulk: u8,
     long_runs: u8,
     unjudged: Unjudged,
     batching: Batching,
@@ -89,7 +89,7 @@ impl Flow {
         match (&polled, source.spliceable()) {
             (Poll::Pending, Some(tcp)) => self.intake.batching.wait_for(cx, tcp, sure_to_come),
             (Poll::Ready(Ok(count)), _) => {
-                self.intake.bulk = *count >= WORTH_SPLICING;
+                remember(&mut self.intake.bulk, *count >= WORTH_SPLICING);
                 if sure_to_come < WORTH_SPLICING {
                     self.intake.batching.stop(source.tcp(), Batching::Off);
                 }
@@ -104,7 +104,7 @@ impl Flow {
         let unjudged = std::mem::take(&mut self.intake.unjudged);
         if !matches!(unjudged, Unjudged::Nothing) {
             let is_long = self.cleared.saturating_sub(self.buffer.len()) >= LONG_RUN && self.traffic != Traffic::Opaque;
-            self.intake.long_runs = if is_long { LONG_RUN_MEMORY } else { self.intake.long_runs.saturating_sub(1) };
+            remember(&mut self.intake.long_runs, is_long);
         }
         match unjudged {
             Unjudged::Peeked(_) if untouched && self.cleared >= WORTH_SPLICING => {
@@ -126,9 +126,9 @@ impl Flow {
         if let Some(tcp) = source.spliceable() {
             ready!(tcp.poll_read_ready(cx))?;
         }
-        let is_within_run = self.cleared >= WORTH_SPLICING && (self.intake.bulk || self.traffic != Traffic::Opaque);
+        let is_within_run = self.cleared >= WORTH_SPLICING && (self.intake.bulk > 0 || self.traffic != Traffic::Opaque);
         let mut limit = USUAL_READ;
-        if is_within_run || self.intake.bulk || self.intake.long_runs > 0 {
+        if is_within_run || self.intake.bulk > 0 || self.intake.long_runs > 0 {
             // Taking no more than the sink has room for leaves a stalled reader holding neither a pipe nor a block.
             let room = sink.and_then(|sink| sys::send_room(sink.tcp())).unwrap_or(usize::MAX);
             limit = room.clamp(WORTH_SPLICING, Buffer::BLOCK);
@@ -147,7 +147,7 @@ impl Flow {
                 if self.intake.long_runs > 0 {
                     limit = self.cleared + GLANCE;
                 }
-                if self.traffic == Traffic::Responses {
+                if self.traffic == Traffic::Responses || self.intake.long_runs > 0 {
                     let count = ready!(self.buffer.poll_fill_with(limit, |into| tcp.poll_peek(cx, into).map_ok(drop)))?;
                     self.intake.unjudged = if count > 0 { Unjudged::Peeked(count) } else { Unjudged::Nothing };
                     return Poll::Ready(Ok(count));
@@ -180,6 +180,10 @@ impl Flow {
         }
         filled
     }
+}
+
+fn remember(memory: &mut u8, happened: bool) {
+    *memory = if happened { MEMORY } else { memory.saturating_sub(1) };
 }
 
 impl Batching {

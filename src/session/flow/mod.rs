@@ -215,7 +215,15 @@ impl Flow {
             return Poll::Ready(Ok(()));
         };
         while let Some(pipe) = &mut self.pipe {
-            self.written += ready!(pipe.poll_drain(cx, sink.tcp()))?;
+            let Poll::Ready(drained) = pipe.poll_drain(cx, sink.tcp()) else {
+                // Pipes are few, and a reader may stall for hours.
+                if let Some(pipe) = self.pipe.take_if(|pipe| pipe.held() <= Buffer::BLOCK) {
+                    self.cleared += pipe.held();
+                    pipe.empty_into(&mut self.buffer)?;
+                }
+                return Poll::Pending;
+            };
+            self.written += drained?;
             if let Some(empty) = self.pipe.take_if(|pipe| pipe.held() == 0) {
                 empty.give_back();
             }
