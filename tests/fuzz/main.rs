@@ -33,3 +33,8 @@ fn the_held_limit_applies_however_the_bytes_are_split() {
                   \x01\x00\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x1f\xf8\x00\xff\x2e\x0a\xbf";
     assert_eq!(checks::responses::check(input), 0);
 }
+
+#[test]
+fn a_bare_token_that_looks_like_an_api_key_passes_unchanged() {
+    assert!(checks::requests::check(b"\x01\x28\x09\x00\x00\x2c\x01\x00\x00\x28\x28\x5b\xcf\x09\xda\xa5\x2e") > 0);
+}

@@ -52,7 +52,7 @@ pub fn check(input: &[u8]) -> usize {
     assert_no_secret_in(&down.output);
     for (sent, forwarded) in frames(&up.input).zip(frames(&up.output)) {
         // The one exception: the version of an ApiVersions that is too new.
-        let but_version = sent.get(4..6) == Some(&[0, 18]) && sent[8..] == forwarded[8..];
+        let but_version = sent.get(4..6) == Some(&[0, 18]) && sent.get(8..) == forwarded.get(8..);
         assert!(sent == forwarded || but_version, "a request was changed");
     }
     check_closing(&up.input, chunk);
