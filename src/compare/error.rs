@@ -9,7 +9,7 @@ use crate::net::dial::DialError;
 use crate::net::tls::TlsFileError;
 use crate::server::StartError;
 
-const SEE_DOCTOR: &str = "`kafgate doctor` with the same flags says why, and how to mend it";
+const SEE_DOCTOR: &str = "`kafgate doctor` with the same flags says why, and how to fix it";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {

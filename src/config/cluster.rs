@@ -23,6 +23,8 @@ pub struct Cluster {
     pub broker_ports: BrokerPorts,
     pub pins: Vec<Pin>,
     pub mode: Mode,
+    /// Any broker serves any partition, so brokers may share an address.
+    pub leaderless: bool,
     /// Never counts while a request awaits its response. `None` is no limit.
     pub idle_timeout: Option<Duration>,
     /// A peer that answers no packet for this long is gone.
@@ -57,6 +59,7 @@ impl Cluster {
             broker_ports: BrokerPorts::Range { bound: ports, advertised: ports },
             pins: Vec::new(),
             mode: Mode::PerBroker,
+            leaderless: false,
             idle_timeout: Some(Duration::from_secs(3600)),
             dead_peer_timeout: Duration::from_secs(90),
             close_timeout: Duration::from_secs(30),

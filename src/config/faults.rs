@@ -11,7 +11,7 @@ use super::snippet;
 /// More than anyone reads; it bounds the report on a file that is not a config at all.
 const MOST_SHOWN: usize = 50;
 
-/// Everything that is wrong with the settings. `Display` gives each fault with its place and its mend.
+/// Everything that is wrong with the settings. `Display` gives each fault with its place and its fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Faults {
     shown: Vec<String>,
@@ -23,8 +23,8 @@ impl Faults {
         self.count
     }
 
-    pub(super) fn one(problem: String, mend: &str) -> Self {
-        let fault = Fault { place: Place::Nowhere, problem, mend: mend.to_owned() };
+    pub(super) fn one(problem: String, fix: &str) -> Self {
+        let fault = Fault { place: Place::Nowhere, problem, fix: fix.to_owned() };
         Self { shown: vec![snippet::render(&fault, None)], count: 1 }
     }
 }
@@ -46,11 +46,11 @@ impl fmt::Display for Faults {
 
 impl std::error::Error for Faults {}
 
-/// `problem` and `mend` never quote a value as it was typed: the snippet does, and knows what to hide.
+/// `problem` and `fix` never quote a value as it was typed: the snippet does, and knows what to hide.
 pub(super) struct Fault {
     pub place: Place,
     pub problem: String,
-    pub mend: String,
+    pub fix: String,
 }
 
 /// The faults found so far.
@@ -71,14 +71,14 @@ impl<'a> Findings<'a> {
     }
 
     /// A fault of the text at `place`, whatever else is set.
-    pub fn add(&self, place: &Place, problem: impl Into<String>, mend: impl Into<String>) {
-        self.faults.borrow_mut().push(Fault { place: place.clone(), problem: problem.into(), mend: mend.into() });
+    pub fn add(&self, place: &Place, problem: impl Into<String>, fix: impl Into<String>) {
+        self.faults.borrow_mut().push(Fault { place: place.clone(), problem: problem.into(), fix: fix.into() });
     }
 
     /// A fault that follows from what else is set, or is not.
-    pub fn add_rule(&self, place: &Place, problem: impl Into<String>, mend: impl Into<String>) {
+    pub fn add_rule(&self, place: &Place, problem: impl Into<String>, fix: impl Into<String>) {
         if !self.has_holes.get() {
-            self.add(place, problem, mend);
+            self.add(place, problem, fix);
         }
     }
 

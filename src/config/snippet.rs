@@ -40,7 +40,7 @@ pub fn render(fault: &Fault, file: Option<&File>) -> String {
         (_, Some(file)) => group = group.element(Origin::path(file.name())),
         (_, None) => {}
     }
-    let report = Renderer::plain().render(&[group.element(Level::HELP.message(&fault.mend))]);
+    let report = Renderer::plain().render(&[group.element(Level::HELP.message(&fault.fix))]);
     // The renderer leaves the controls above 0x7f, on which some terminals act.
     report.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

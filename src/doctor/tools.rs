@@ -1,4 +1,4 @@
-//! Calls of Kafka's own tools, which `doctor` and `compare` print as mends.
+//! Calls of Kafka's own tools, which `doctor` and `compare` print as fixes.
 
 use std::path::PathBuf;
 

@@ -52,7 +52,7 @@ impl CloseReason {
         self.into()
     }
 
-    /// Whether somebody has something to mend.
+    /// Whether somebody has something to fix.
     pub fn is_fault(self) -> bool {
         !matches!(
             self,

@@ -9,7 +9,7 @@ use crate::wire::{Foreign, WireError};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    #[error("the client speaks {0} where Kafka was expected; {mend}", mend = client_mend(*.0))]
+    #[error("the client speaks {0} where Kafka was expected; {fix}", fix = client_fix(*.0))]
     ClientSpeaks(Foreign),
     #[error("the request is malformed: {0}")]
     MalformedRequest(WireError),
@@ -25,7 +25,7 @@ pub enum Fault {
     NotLogin(Api),
     #[error("kafgate cannot tell where this SASL mechanism ends; {0}")]
     LoginEndUnknown(&'static str),
-    #[error("the broker speaks {0} where Kafka was expected; {mend}", mend = broker_mend(*.0))]
+    #[error("the broker speaks {0} where Kafka was expected; {fix}", fix = broker_fix(*.0))]
     BrokerSpeaks(Foreign),
     #[error("the broker's response cannot be rewritten: {0}")]
     MalformedResponse(WireError),
@@ -63,7 +63,7 @@ impl Fault {
     }
 }
 
-fn client_mend(spoken: Foreign) -> &'static str {
+fn client_fix(spoken: Foreign) -> &'static str {
     match spoken {
         Foreign::Tls => "give kafgate a certificate in [cluster.tls], or the client a security.protocol without SSL",
         Foreign::Http => "health checks belong on admin.listen, and a load balancer must work at the TCP level",
@@ -71,7 +71,7 @@ fn client_mend(spoken: Foreign) -> &'static str {
     }
 }
 
-fn broker_mend(spoken: Foreign) -> &'static str {
+fn broker_fix(spoken: Foreign) -> &'static str {
     match spoken {
         Foreign::Tls => "turn on [cluster.upstream.tls]",
         Foreign::Http | Foreign::Proxy => "check bootstrap, dial and the broker's advertised.listeners",

@@ -37,8 +37,8 @@ pub enum Step {
     LoggedIn(usize),
 }
 
-/// What the machine asks of the world, and tells it.
-pub trait Surroundings {
+/// What the state machine asks of its session, and tells it.
+pub trait Context {
     /// Brokers that a response names. Called before their endpoints are asked for.
     fn learn(&mut self, map: &ClusterMap, extent: Extent) -> Result<(), OtherCluster>;
     fn endpoint(&self, node: NodeId) -> AdvertisedAddr;

@@ -1,6 +1,6 @@
 //! From client to broker: each request's front is read, and the rest streams.
 
-use super::{Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, Surroundings, login};
+use super::{Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, login};
 use crate::wire::api::{self, Api};
 use crate::wire::request::{RequestHead, VERSION_OFFSET};
 use crate::wire::versions::VERSION_NO_BROKER_KNOWS;
@@ -11,14 +11,14 @@ const LONGEST_FRONT: usize = 128 << 10;
 
 impl Relay {
     /// Judges the client's next bytes.
-    pub fn on_request(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Fault> {
+    pub fn on_request(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Fault> {
         if self.purpose == Purpose::Passthrough {
             return Ok(Step::Pass(PASSTHROUGH_RUN));
         }
         if self.request_rest > 0 {
             return Ok(Step::Pass(std::mem::take(&mut self.request_rest)));
         }
-        match self.judge_frame(input, world) {
+        match self.judge_frame(input, context) {
             Ok(step) => Ok(step),
             Err(Stop::Wire(WireError::Incomplete(size))) if size <= LONGEST_FRONT => Ok(Step::Need(size)),
             Err(Stop::Wire(WireError::Incomplete(_))) => {
@@ -29,13 +29,13 @@ impl Relay {
         }
     }
 
-    fn judge_frame(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
-        if !self.closing && self.must_hold(world) {
+    fn judge_frame(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
+        if !self.closing && self.must_hold(context) {
             return Ok(Step::Hold);
         }
-        let size = self.frame_size(input, world.limits().request_size)?;
+        let size = self.frame_size(input, context.limits().request_size)?;
         if self.login.awaits_bare_token() {
-            return self.judge_bare_token(size, world);
+            return self.judge_bare_token(size, context);
         }
         let head = RequestHead::read(input, size)?;
         if sasl::is_bare_ticket(&head) {
@@ -45,15 +45,15 @@ impl Relay {
             .into());
         }
         if self.purpose == Purpose::ProxyLoggedIn && !self.closing && is_probe(&head)? {
-            return self.judge_probe(&head, input, size, world);
+            return self.judge_probe(&head, input, size, context);
         }
-        self.admit(head.api, world)?;
+        self.admit(head.api, context)?;
         let expects_response = head.expects_response()?;
         if self.closing && expects_response {
             return Ok(Step::Drop(size));
         }
         if !self.seen_request || head.api.key == api::API_VERSIONS {
-            introduce(&head, world)?;
+            introduce(&head, context)?;
         }
         match head.api.key {
             api::SASL_HANDSHAKE => self.login.on_handshake(head.api.version, head.body()?.text()?),
@@ -64,12 +64,12 @@ impl Relay {
         }
 
         self.seen_request = true;
-        world.note(Event::Request { key: head.api.key });
+        context.note(Event::Request { key: head.api.key });
         if expects_response {
             self.owed.push_back(Owed {
                 api: head.api,
                 correlation_id: Some(head.correlation_id),
-                asked_at: world.now(),
+                asked_at: context.now(),
             });
         } else {
             self.unacknowledged = Some(head.api);
@@ -82,9 +82,9 @@ impl Relay {
         Ok(Step::Replace(front.len(), front))
     }
 
-    fn must_hold(&self, world: &mut impl Surroundings) -> bool {
-        if self.owed.len() >= world.limits().requests_in_flight {
-            world.note(Event::InFlightLimitReached);
+    fn must_hold(&self, context: &mut impl Context) -> bool {
+        if self.owed.len() >= context.limits().requests_in_flight {
+            context.note(Event::InFlightLimitReached);
             return true;
         }
         self.login.awaits_reply() || (self.purpose == Purpose::Borrowed && self.owes_response())
@@ -105,8 +105,8 @@ impl Relay {
         }
     }
 
-    fn admit(&self, api: Api, world: &impl Surroundings) -> Result<(), Fault> {
-        if world.denies(api.key) {
+    fn admit(&self, api: Api, context: &impl Context) -> Result<(), Fault> {
+        if context.denies(api.key) {
             return Err(Fault::Denied(api.key));
         }
         if !api.is_understood() && api.key != api::API_VERSIONS {
@@ -127,21 +127,21 @@ impl Relay {
         head: &RequestHead<'_>,
         input: &[u8],
         size: usize,
-        world: &impl Surroundings,
+        context: &impl Context,
     ) -> Result<Step, Stop> {
         input.get(..size).ok_or(WireError::Incomplete(size))?;
         self.seen_request = true;
-        self.owed.push_back(Owed { api: head.api, correlation_id: Some(head.correlation_id), asked_at: world.now() });
+        self.owed.push_back(Owed { api: head.api, correlation_id: Some(head.correlation_id), asked_at: context.now() });
         Ok(Step::Replace(size, sasl::probe_stand_in(head.correlation_id)))
     }
 
-    fn judge_bare_token(&mut self, size: usize, world: &impl Surroundings) -> Result<Step, Stop> {
+    fn judge_bare_token(&mut self, size: usize, context: &impl Context) -> Result<Step, Stop> {
         if self.closing {
             return Ok(Step::Drop(size));
         }
         if self.login.on_token(size - 4)? {
             let api = Api { key: api::SASL_AUTHENTICATE, version: 0 };
-            self.owed.push_back(Owed { api, correlation_id: None, asked_at: world.now() });
+            self.owed.push_back(Owed { api, correlation_id: None, asked_at: context.now() });
         }
         Ok(Step::Pass(size))
     }
@@ -153,12 +153,12 @@ fn is_probe(head: &RequestHead<'_>) -> Result<bool, WireError> {
 }
 
 /// Notes who the client says that it is. That is only for display, so what cannot be read is no fault.
-fn introduce(head: &RequestHead<'_>, world: &mut impl Surroundings) -> Result<(), Stop> {
+fn introduce(head: &RequestHead<'_>, context: &mut impl Context) -> Result<(), Stop> {
     let client_id = head.client_id().map(|id| Some(Event::ClientId(id)));
     let software = if head.api.is_understood() { head.software() } else { Ok(None) };
     for said in [client_id, software.map(|software| software.map(Event::Software))] {
         match said {
-            Ok(Some(event)) => world.note(event),
+            Ok(Some(event)) => context.note(event),
             Err(WireError::Incomplete(size)) if size <= LONGEST_FRONT => return Err(WireError::Incomplete(size).into()),
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! From broker to client: responses are paired with their requests, and their addresses replaced.
 
-use super::{Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, Surroundings};
+use super::{Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop};
 use crate::routes::{ClusterMap, Extent};
 use crate::wire::addresses::Addresses;
 use crate::wire::api::{self, Api};
@@ -33,12 +33,12 @@ pub(super) enum Awaiting {
 
 impl Relay {
     /// Judges the broker's next bytes.
-    pub fn on_response(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Fault> {
+    pub fn on_response(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Fault> {
         if self.purpose == Purpose::Passthrough {
             return Ok(Step::Pass(PASSTHROUGH_RUN));
         }
-        let limit = world.limits().held_response_size;
-        match self.go_on(input, world) {
+        let limit = context.limits().held_response_size;
+        match self.go_on(input, context) {
             Ok(Step::Replace(held, _)) | Err(Stop::Wire(WireError::Incomplete(held))) if held > limit => {
                 Err(Fault::HeldResponseTooLarge(limit))
             }
@@ -49,7 +49,7 @@ impl Relay {
         }
     }
 
-    fn judge_response(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+    fn judge_response(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
         let length = *input.first_chunk().ok_or(WireError::Incomplete(4))?;
         if !self.seen_response
             && let Some(spoken) = Foreign::recognise(length)
@@ -68,15 +68,15 @@ impl Relay {
             let correlation_id = head.i32()?;
             match (oldest, self.unacknowledged) {
                 (Some(owed), _) if owed.correlation_id == Some(correlation_id) => {
-                    self.judge_body(owed.api, input, size, world)?
+                    self.judge_body(owed.api, input, size, context)?
                 }
-                (_, Some(produce)) => return self.judge_unasked(produce, input, size, world),
+                (_, Some(produce)) => return self.judge_unasked(produce, input, size, context),
                 _ => return Err(Fault::UnexpectedResponse(correlation_id).into()),
             }
         };
         self.seen_response = true;
         if let Some(Owed { api, asked_at, .. }) = self.owed.pop_front() {
-            world.note(Event::Response { key: api.key, asked_at });
+            context.note(Event::Response { key: api.key, asked_at });
         }
         if self.owed.is_empty() {
             // A deep pipeline must not leave its memory with an idle session.
@@ -91,25 +91,25 @@ impl Relay {
         produce: Api,
         input: &[u8],
         size: usize,
-        world: &mut impl Surroundings,
+        context: &mut impl Context,
     ) -> Result<Step, Stop> {
-        let frame = hold(input, size, world)?;
+        let frame = hold(input, size, context)?;
         let walked = Walker::new(produce).walk(frame, size, |_| {})?;
         if Layout::of(produce) == Layout::ErrorsOnly
             && walked != Walked::Done(size - usize::from(produce.is_flexible()))
         {
             return Err(WireError::Malformed("no request awaits it").into());
         }
-        self.judge_body(produce, input, size, world)
+        self.judge_body(produce, input, size, context)
     }
 
-    fn judge_body(&mut self, api: Api, input: &[u8], size: usize, world: &mut impl Surroundings) -> Result<Step, Stop> {
+    fn judge_body(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         match (api.key, Layout::of(api)) {
             (api::API_VERSIONS, _) => {
-                Ok(Step::Replace(size, versions::capped(hold(input, size, world)?, api.version)?))
+                Ok(Step::Replace(size, versions::capped(hold(input, size, context)?, api.version)?))
             }
             (api::SASL_HANDSHAKE, _) if self.purpose == Purpose::ProxyLoggedIn => {
-                Ok(Step::Replace(size, sasl::no_login_wanted(&hold(input, size, world)?[4..HEAD])))
+                Ok(Step::Replace(size, sasl::no_login_wanted(&hold(input, size, context)?[4..HEAD])))
             }
             (api::SASL_HANDSHAKE, _) => {
                 let accepted = body(api, input, size)?.i16()? == 0;
@@ -117,18 +117,18 @@ impl Relay {
                 Ok(Step::Pass(size))
             }
             (api::SASL_AUTHENTICATE, _) if self.purpose == Purpose::Borrowed => {
-                let mut reply = body(api, hold(input, size, world)?, size)?;
+                let mut reply = body(api, hold(input, size, context)?, size)?;
                 let (error, _message, token_size) = (reply.i16()?, reply.text()?, reply.count()?);
                 Ok(self.judge_token_reply(error == 0, token_size, size))
             }
             (_, Layout::Unread) => Ok(Step::Pass(size)),
-            (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, world),
-            (_, layout) if size <= HELD_WHOLE.min(world.limits().held_response_size) => {
-                rewrite_whole(api, layout, hold(input, size, world)?, world)
+            (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, context),
+            (_, layout) if size <= HELD_WHOLE.min(context.limits().held_response_size) => {
+                rewrite_whole(api, layout, hold(input, size, context)?, context)
             }
             (_, layout) => {
                 self.awaiting = Awaiting::Body { walker: Box::new(Walker::new(api)), layout, left: size };
-                self.go_on(input, world)
+                self.go_on(input, context)
             }
         }
     }
@@ -139,17 +139,11 @@ impl Relay {
     }
 
     /// Holds a response only as far as its last address: Metadata's topics stream.
-    fn rewrite_front(
-        &mut self,
-        api: Api,
-        input: &[u8],
-        size: usize,
-        world: &mut impl Surroundings,
-    ) -> Result<Step, Stop> {
+    fn rewrite_front(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         let mut cursor = body(api, input, size)?;
         let addresses = Addresses::in_front(api, &mut cursor)?;
-        learn(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, world)?;
-        let mut front = addresses.rewrite(&input[..cursor.position()], |node| world.endpoint(node));
+        learn(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, context)?;
+        let mut front = addresses.rewrite(&input[..cursor.position()], |node| context.endpoint(node));
         set_length(&mut front, cursor.left())?;
         if cursor.left() > 0 {
             self.awaiting = Awaiting::Rest(cursor.left());
@@ -158,12 +152,12 @@ impl Relay {
     }
 
     /// Starts on a response, or goes on with one that is too large to hold.
-    fn go_on(&mut self, input: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
+    fn go_on(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
         let (step, next) = match self.awaiting {
-            Awaiting::Frame => return self.judge_response(input, world),
+            Awaiting::Frame => return self.judge_response(input, context),
             Awaiting::Rest(size) => (Step::Pass(size), Awaiting::Frame),
             Awaiting::Body { ref mut walker, layout, ref mut left } => {
-                match walker.walk(input, *left, |code| world.note(Event::ProduceError { code })) {
+                match walker.walk(input, *left, |code| context.note(Event::ProduceError { code })) {
                     Ok(Walked::Paused(0)) => return Err(WireError::Incomplete(input.len() + 1).into()),
                     Ok(Walked::Paused(at)) if at < *left => {
                         *left -= at;
@@ -177,10 +171,10 @@ impl Relay {
                     Err(error) => return Err(error.into()),
                 }
             }
-            Awaiting::Hints { layout, size } => match Hints::read(layout, hold(input, size, world)?)? {
+            Awaiting::Hints { layout, size } => match Hints::read(layout, hold(input, size, context)?)? {
                 None => (Step::Pass(size), Awaiting::Frame),
                 Some(hints) => {
-                    learn(&hints.addresses, Extent::Part, world)?;
+                    learn(&hints.addresses, Extent::Part, context)?;
                     (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
                 }
             },
@@ -191,19 +185,19 @@ impl Relay {
 }
 
 /// The first `size` bytes. The limit applies even if they came in one read, so the outcome is not left to chance.
-fn hold<'a>(input: &'a [u8], size: usize, world: &impl Surroundings) -> Result<&'a [u8], WireError> {
-    input.get(..size).filter(|_| size <= world.limits().held_response_size).ok_or(WireError::Incomplete(size))
+fn hold<'a>(input: &'a [u8], size: usize, context: &impl Context) -> Result<&'a [u8], WireError> {
+    input.get(..size).filter(|_| size <= context.limits().held_response_size).ok_or(WireError::Incomplete(size))
 }
 
-fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], world: &mut impl Surroundings) -> Result<Step, Stop> {
-    let walked = Walker::new(api).walk(frame, frame.len(), |code| world.note(Event::ProduceError { code }));
+fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
+    let walked = Walker::new(api).walk(frame, frame.len(), |code| context.note(Event::ProduceError { code }));
     if layout == Layout::ErrorsOnly {
         return Ok(Step::Pass(frame.len()));
     }
     let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
     let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
-    learn(&hints.addresses, Extent::Part, world)?;
-    let mut rewritten = [&frame[..tail], &hints.rewritten(|node| world.endpoint(node))].concat();
+    learn(&hints.addresses, Extent::Part, context)?;
+    let mut rewritten = [&frame[..tail], &hints.rewritten(|node| context.endpoint(node))].concat();
     set_length(&mut rewritten, 0)?;
     Ok(Step::Replace(frame.len(), rewritten))
 }
@@ -216,12 +210,12 @@ fn body(api: Api, input: &[u8], size: usize) -> Result<Cursor<'_>, WireError> {
     Ok(cursor)
 }
 
-fn learn(addresses: &Addresses<'_>, extent: Extent, world: &mut impl Surroundings) -> Result<(), Fault> {
+fn learn(addresses: &Addresses<'_>, extent: Extent, context: &mut impl Context) -> Result<(), Fault> {
     let map = ClusterMap {
         cluster_id: addresses.cluster_id.map(|id| String::from_utf8_lossy(id).into_owned()),
         brokers: addresses.fields.iter().filter_map(|field| Some((field.node, field.real()?))).collect(),
     };
-    Ok(world.learn(&map, extent)?)
+    Ok(context.learn(&map, extent)?)
 }
 
 /// Writes the length of a frame that starts with `front` and has `rest` more bytes.

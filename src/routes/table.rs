@@ -45,9 +45,7 @@ pub enum Bar {
     SharedAddress(NodeId),
     #[error("it has left the cluster, and broker {0} has its address")]
     Replaced(NodeId),
-    #[error(
-        "another broker answers at its address; mend its advertised.listeners, or give --dial or a pinned upstream"
-    )]
+    #[error("another broker answers at its address; fix its advertised.listeners, or give --dial or a pinned upstream")]
     WrongBroker,
     #[error("another cluster answers at its address; give --dial or a pinned upstream")]
     OtherCluster,

@@ -13,7 +13,7 @@ use super::{Gateway, Settings, Shared, State, lock};
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::config::{Cluster, Limits};
 use crate::metrics::{BrokerMetrics, CloseReason};
-use crate::relay::{Event, Relay, Surroundings};
+use crate::relay::{Context, Event, Relay};
 use crate::routes::{ClusterMap, Door, Extent, OtherCluster, endpoints};
 use crate::session::{CloseOrder, Ending, Host};
 
@@ -97,7 +97,7 @@ impl Drop for SessionHost {
     }
 }
 
-impl Surroundings for SessionHost {
+impl Context for SessionHost {
     fn learn(&mut self, map: &ClusterMap, extent: Extent) -> Result<(), OtherCluster> {
         self.gateway.overhear(map, extent)
     }

@@ -10,7 +10,7 @@ use crate::relay::Fault;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ending {
     pub reason: CloseReason,
-    /// The cause and its mend, where the reason does not say it all.
+    /// The cause and its fix, where the reason does not say it all.
     pub detail: Option<Box<str>>,
 }
 

@@ -11,10 +11,10 @@ pub use ending::Ending;
 pub use pump::{Pause, Pump};
 
 use crate::config::Cluster;
-use crate::relay::{Relay, Surroundings};
+use crate::relay::{Context, Relay};
 
 /// What a pump needs from the server, beyond what the state machine does.
-pub trait Host: Surroundings {
+pub trait Host: Context {
     fn cluster(&self) -> &Cluster;
     fn may_splice(&self) -> bool;
     /// Starts a turn. The clock is read once for all that happens in it.

@@ -29,7 +29,7 @@ fn code_with(admin: SocketAddr, authorization: &str) -> u16 {
 }
 
 #[test]
-fn off_loopback_and_without_a_token_status_is_refused_with_the_mend() {
+fn off_loopback_and_without_a_token_status_is_refused_with_the_fix() {
     let cluster = Cluster::start(&[1]);
     let (_kafgate, admin) = start_on_wildcard(&cluster, "");
     let refusal = get(admin, "/status");

@@ -64,7 +64,7 @@ fn it_says_why_a_cluster_is_unreachable() {
 }
 
 #[test]
-fn a_wrong_address_gets_the_mend() {
+fn a_wrong_address_gets_the_fix() {
     let (_cluster, kafgate) = start(&[1]);
     for wrong in [(own_ip(), 17180).into(), kafgate.bootstrap()] {
         let printed = command(wrong, &[], &[]);

@@ -41,17 +41,17 @@ fn it_prints_the_fewest_rules_and_the_smallest_range() {
 }
 
 #[test]
-fn the_pin_that_it_prints_for_a_conflict_mends_it() {
+fn the_pin_that_it_prints_for_a_conflict_fixes_it() {
     let cluster = Cluster::start(&[0, 1, 11]);
     let setup = Setup::new(&cluster).with("cluster.advertise_ports = '18100-18109'");
     let outcome = connect(&setup).fails_with(&["Broker 11 has no port: broker 1 has", "11 none"]);
     let pin = outcome.stdout.split("\n\n").find(|paragraph| paragraph.contains("[[cluster.broker]]")).unwrap();
-    let mended = format!("{}\n{}", setup.toml(), pin.split_once('\n').unwrap().1);
-    connect_with(&mended).passes_with(&[&format!("11 {}:18102", setup.ip)]);
+    let fixed = format!("{}\n{}", setup.toml(), pin.split_once('\n').unwrap().1);
+    connect_with(&fixed).passes_with(&[&format!("11 {}:18102", setup.ip)]);
 }
 
 #[test]
-fn the_dial_flags_that_it_prints_mend_hidden_brokers() {
+fn the_dial_flags_that_it_prints_fix_hidden_brokers() {
     for ids in [&[1][..], &[1, 2, 3]] {
         let cluster = Cluster::start(ids);
         let hidden = hide(&cluster, |_| 17999);

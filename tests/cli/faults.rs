@@ -58,7 +58,7 @@ fn a_key_under_the_wrong_header_is_told_its_place() {
 }
 
 #[test]
-fn each_kind_of_bad_value_names_its_mend() {
+fn each_kind_of_bad_value_names_its_fix() {
     for (setting, words) in [
         ("idle_timeout = 3600", "has no unit"),
         ("idle_timeout = '900years'", "to 365d"),

@@ -167,12 +167,12 @@ fn dial_overrides_reach_brokers_whose_names_kafgate_cannot() {
 }
 
 #[test]
-fn a_broker_that_cannot_be_reached_at_start_gets_the_dial_flag_that_would_mend_it() {
+fn a_broker_that_cannot_be_reached_at_start_gets_the_dial_flag_that_would_fix_it() {
     let (cluster, inside) = (Cluster::start(&[1]), SocketAddr::new(own_ip(), 17093));
     cluster.edit_map(|map| drop(map.nodes.insert(1, inside.into())));
     let kafgate = Setup::new(&cluster).listen();
-    let mend = format!("{inside}={}", cluster.broker(1).addr);
-    eventually(&mend, || (kafgate.stdout() + &kafgate.stderr()).contains(&mend));
+    let fix = format!("{inside}={}", cluster.broker(1).addr);
+    eventually(&fix, || (kafgate.stdout() + &kafgate.stderr()).contains(&fix));
 }
 
 #[test]

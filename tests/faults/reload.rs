@@ -55,7 +55,7 @@ fn a_removed_cluster_is_drained_and_loses_no_response() {
 }
 
 #[test]
-fn a_pin_mends_a_port_conflict_without_a_restart() {
+fn a_pin_fixes_a_port_conflict_without_a_restart() {
     let cluster = Cluster::start(&[2, 12]);
     let setup = Setup::new(&cluster);
     let kafgate = setup.start();
@@ -68,7 +68,7 @@ fn a_pin_mends_a_port_conflict_without_a_restart() {
 }
 
 #[test]
-fn a_dial_override_mends_an_unreachable_broker_without_a_restart() {
+fn a_dial_override_fixes_an_unreachable_broker_without_a_restart() {
     let (cluster, inside) = (Cluster::start(&[1, 2]), SocketAddr::new(own_ip(), 17093));
     cluster.edit_map(|map| drop(map.nodes.insert(2, inside.into())));
     let setup = Setup::new(&cluster);

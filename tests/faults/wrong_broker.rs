@@ -33,7 +33,7 @@ fn the_port_of_a_dead_broker_never_falls_back_to_another() {
 }
 
 #[test]
-fn brokers_that_advertise_one_vip_are_not_routed_and_the_log_names_the_mend() {
+fn brokers_that_advertise_one_vip_are_not_routed_and_the_log_names_the_fix() {
     let cluster = Cluster::start(&[1, 2, 3]);
     without_identity_check(&cluster);
     cluster.edit_map(|map| drop(map.nodes.insert(2, map.nodes[&1].clone())));

@@ -1,4 +1,4 @@
-//! TLS records as peers may cut, pause, renew and spoil them.
+//! TLS records as peers may cut, pause, renew and corrupt them.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -126,13 +126,13 @@ fn close_notify_ends_the_session_without_a_fin_and_after_the_requests_before_it(
 }
 
 #[test]
-fn a_spoiled_record_gets_an_alert_and_only_what_came_before_it_passes() {
+fn a_corrupt_record_gets_an_alert_and_only_what_came_before_it_passes() {
     let rig = rig();
     let mut peer = Peer::connect(&rig, &rustls::version::TLS13, None);
-    let [good, mut spoiled, later] =
+    let [good, mut corrupt, later] =
         [1, 2, 3].map(|id| peer.seal(&request_frame(9, id, Some("test"), &produce(0, "record"))));
-    spoiled[10] ^= 1;
-    peer.socket.write_all(&[good, spoiled, later].concat()).unwrap();
+    corrupt[10] ^= 1;
+    peer.socket.write_all(&[good, corrupt, later].concat()).unwrap();
 
     let error = peer.reader().read(&mut [0]).unwrap_err();
     assert_eq!(error.downcast().ok(), Some(rustls::Error::AlertReceived(AlertDescription::BadRecordMac)));

@@ -72,7 +72,7 @@ async fn a_brokers_reason_stays_one_line_of_text() {
 }
 
 #[tokio::test]
-async fn the_wrong_mechanism_or_listener_names_the_mend() {
+async fn the_wrong_mechanism_or_listener_names_the_fix() {
     let scram_only = cluster_with(Sasl::new("SCRAM-SHA-512", || |_: &[u8]| Step::Accept(Vec::new())));
     assert_says(log_in(&scram_only, &given("pw")).await.unwrap_err(), &["mechanism to SCRAM-SHA-512"]);
 

@@ -119,13 +119,13 @@ impl BrokerStatus {
 }
 
 fn judge(found: &BrokerSurvey) -> (BrokerState, Option<String>) {
-    const MEND: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
+    const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
     let broker = &found.broker;
     let (state, problem) = match (&broker.bar, found.rival) {
         (None, _) if !broker.is_present() => (BrokerState::Absent, "the cluster's map no longer lists it".to_owned()),
         (Some(bar), _) => (BrokerState::Barred, bar.to_string()),
-        (_, Some(rival)) => (BrokerState::Portless, format!("broker {rival} has its port; {MEND}")),
-        _ if found.endpoint.is_none() => (BrokerState::Portless, format!("it has no port; {MEND}")),
+        (_, Some(rival)) => (BrokerState::Portless, format!("broker {rival} has its port; {FIX}")),
+        _ if found.endpoint.is_none() => (BrokerState::Portless, format!("it has no port; {FIX}")),
         _ if !broker.vetted || broker.doubt.is_some() => return (BrokerState::Checking, None),
         _ if broker.live => return (BrokerState::Up, None),
         _ => (BrokerState::Down, failure(found.report.as_ref()).unwrap_or_else(|| "it does not answer".to_owned())),

@@ -18,7 +18,7 @@ WARNING: shared-vip is a misconfiguration, on purpose. Every broker is advertise
 the wrong broker: producers time out, consumers stall, and acks=0 records are lost with no error.
 Use it only to see that happen. Broker ports and the endpoints of pins are not used in this mode.";
 
-/// The table of brokers, the ports to open, the line for clients, and the mend for whatever failed.
+/// The table of brokers, the ports to open, the line for clients, and the fix for whatever failed.
 pub async fn print_start(cluster: &Cluster, survey: &Survey) {
     let mut paragraphs = overview(cluster, Some(survey));
     paragraphs.extend(troubles(cluster, survey).await);

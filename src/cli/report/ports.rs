@@ -23,7 +23,7 @@ pub fn missing(cluster: &Cluster, survey: &Survey) -> Vec<String> {
             pin.push(format!("listen = \"{}\"", SocketAddr::new(cluster.listen.ip(), bound)));
             pin.push(format!("advertise = \"{}\"", HostPort::new(&cluster.advertise.host_of(node), outside)));
         }
-        section(&format!("Broker {node} has no port: {cause}. This pin in the config file mends it:"), pin)
+        section(&format!("Broker {node} has no port: {cause}. This pin in the config file fixes it:"), pin)
     };
     portless.map(describe).collect()
 }

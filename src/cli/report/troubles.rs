@@ -1,4 +1,4 @@
-//! Seeds and brokers that failed their probes, with the setting that mends each.
+//! Seeds and brokers that failed their probes, with the setting that fixes each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +42,7 @@ pub fn of_brokers(cluster: &Cluster, survey: &Survey, located: &BTreeMap<NodeId,
             (None, _) => return None,
         };
         Some(if is_misplaced(found) {
-            section(&heading, [mend(cluster, survey, found, located.get(id))])
+            section(&heading, [fix(cluster, survey, found, located.get(id))])
         } else {
             heading
         })
@@ -50,7 +50,7 @@ pub fn of_brokers(cluster: &Cluster, survey: &Survey, located: &BTreeMap<NodeId,
     survey.brokers.iter().filter_map(describe).collect()
 }
 
-/// Whether dialling somewhere else could help. Other failures name their own mend.
+/// Whether dialling somewhere else could help. Other failures name their own fix.
 pub fn is_misplaced(found: &BrokerSurvey) -> bool {
     match error_of(&found.report) {
         _ if found.broker.bar.is_some() => true,
@@ -64,7 +64,7 @@ pub fn is_misplaced(found: &BrokerSurvey) -> bool {
     }
 }
 
-fn mend(cluster: &Cluster, survey: &Survey, found: &BrokerSurvey, located: Option<&HostPort>) -> String {
+fn fix(cluster: &Cluster, survey: &Survey, found: &BrokerSurvey, located: Option<&HostPort>) -> String {
     let BrokerSurvey { id: node, broker, .. } = found;
     let (lead, place) = match (located, beside_seed(survey, &broker.real)) {
         (Some(seed), _) => (

@@ -47,7 +47,7 @@ pub struct Args {
 
 /// Takes what `run --admin` takes, and the page's address.
 fn address(text: &str) -> Result<HostPort, String> {
-    const MEND: &str = "write the HOST:PORT of the admin listener, such as 127.0.0.1:9180";
+    const FIX: &str = "write the HOST:PORT of the admin listener, such as 127.0.0.1:9180";
     let text = text.trim().to_ascii_lowercase();
     if text == "off" {
         return Err("a kafgate without an admin listener has no status to give; start it with --admin IP:PORT".into());
@@ -55,13 +55,13 @@ fn address(text: &str) -> Result<HostPort, String> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok(HostPort::new("127.0.0.1", port));
     }
-    let uri: Uri = text.trim_end_matches('/').parse().map_err(|_| MEND)?;
+    let uri: Uri = text.trim_end_matches('/').parse().map_err(|_| FIX)?;
     if uri.scheme_str().is_some_and(|scheme| scheme != "http") {
-        return Err(format!("the admin listener speaks plain HTTP; {MEND}"));
+        return Err(format!("the admin listener speaks plain HTTP; {FIX}"));
     }
-    let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or(MEND)?;
+    let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or(FIX)?;
     let port = if authority.as_str() == authority.host() { Some(DEFAULT_PORT) } else { authority.port_u16() };
-    let mut addr = HostPort::new(authority.host(), port.ok_or(MEND)?);
+    let mut addr = HostPort::new(authority.host(), port.ok_or(FIX)?);
     if let Some(wildcard) = addr.ip().filter(|ip| ip.is_unspecified()) {
         addr.host = if wildcard.is_ipv4() { Ipv4Addr::LOCALHOST.to_string() } else { Ipv6Addr::LOCALHOST.to_string() };
     }

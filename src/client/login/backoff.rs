@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const FIRST: Duration = Duration::from_secs(1);
-/// Also the longest that an outage lasts after its cause was mended at the other end.
+/// Also the longest that an outage lasts after its cause was fixed at the other end.
 const LONGEST: Duration = Duration::from_secs(30);
 
 pub(super) struct Backoff {

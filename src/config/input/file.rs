@@ -23,7 +23,7 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path) -> Result<Self, Faults> {
-        let fault = |problem: &str, mend: &str| Faults::one(format!("{} {problem}", path.display()), mend);
+        let fault = |problem: &str, fix: &str| Faults::one(format!("{} {problem}", path.display()), fix);
         let bytes = read_at_most(path, LARGEST_MIB).map_err(|error| match error.kind() {
             ErrorKind::FileTooLarge => {
                 fault("is larger than the limit of 1 MiB", "check that `--config` names kafgate's TOML file")
@@ -55,7 +55,7 @@ impl File {
                 let line = self.slice(self.line_around(span.start)).trim();
                 is_header_broken |= line.starts_with('[');
                 let problem = format!("this is not valid TOML: {}", error.message());
-                findings.add(&Place::Syntax(span), problem, syntax_mend(line, error.message()));
+                findings.add(&Place::Syntax(span), problem, syntax_fix(line, error.message()));
             }
         }
         // The keys below a broken header would all seem to be in the wrong table.
@@ -119,7 +119,7 @@ impl File {
     }
 }
 
-fn syntax_mend(line: &str, message: &str) -> &'static str {
+fn syntax_fix(line: &str, message: &str) -> &'static str {
     if message.contains("duplicate") {
         "keep one of the two; a further cluster starts with [[cluster]], and a further pin with [[cluster.broker]]"
     } else if line.contains(['“', '”', '‘', '’', '\u{a0}']) {

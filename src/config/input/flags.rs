@@ -38,6 +38,7 @@ const ENDPOINTS: &[Flag] = &[
     flag("idle-timeout", One("TIME"), "cluster.idle_timeout", "Close a session that is silent and awaits nothing, or off [default: 1h]"),
     flag("mode", One("MODE"), "cluster.mode", "per-broker, or shared-vip to show what one shared address does [default: per-broker]"),
     flag("vip-landing", One("KIND"), "cluster.vip_landing", "Where shared-vip connections land: round-robin or floating [default: round-robin]"),
+    flag("leaderless", Nothing(true), "cluster.leaderless", "Any broker serves any partition, as in WarpStream or Bufstream, so brokers may share an address"),
 ];
 
 #[rustfmt::skip]

@@ -39,6 +39,7 @@ pub const CLUSTER: Section = Section {
         "dial",
         "mode",
         "vip_landing",
+        "leaderless",
         "idle_timeout",
         "dead_peer_timeout",
         "close_timeout",

@@ -31,6 +31,7 @@ pub fn read(table: Table<'_>) -> Draft<'_> {
 
     cluster.cluster_id = table.get("cluster_id", values::text);
     cluster.mode = mode(&table);
+    cluster.leaderless = table.get("leaderless", values::boolean).unwrap_or(false);
     cluster.tls = table.table("tls", &keys::CLIENT_TLS).map_or(ClientTls::Off, |tls| tls::towards_clients(&tls));
     cluster.upstream = upstream::read(&table, &upstream_table);
     read_times(&table, &mut cluster);
@@ -66,9 +67,9 @@ fn mode(table: &Table) -> Mode {
     let landing = table.get("vip_landing", choice(&landings)).unwrap_or(VipLanding::RoundRobin);
     let modes = [("per-broker", Mode::PerBroker), ("shared-vip", Mode::SharedVip(landing))];
     let mode = table.get("mode", choice(&modes)).unwrap_or(Mode::PerBroker);
-    if mode == Mode::PerBroker && !table.is_spoilt("mode") {
-        let mend = format!("remove it, or set {} to shared-vip", table.name("mode"));
-        table.forbid(&["vip_landing"], "when each broker has its own endpoint", &mend);
+    if mode == Mode::PerBroker && !table.is_invalid("mode") {
+        let fix = format!("remove it, or set {} to shared-vip", table.name("mode"));
+        table.forbid(&["vip_landing"], "when each broker has its own endpoint", &fix);
     }
     mode
 }
@@ -90,7 +91,7 @@ fn read_times(table: &Table, cluster: &mut Cluster) {
 
 fn read_access(table: &Table, cluster: &mut Cluster) {
     cluster.allow = table.list("allow", values::network);
-    if cluster.allow.is_empty() && table.has("allow") && !table.is_spoilt("allow") {
+    if cluster.allow.is_empty() && table.has("allow") && !table.is_invalid("allow") {
         let problem = format!("{} is empty, which could mean nobody or everybody", table.name("allow"));
         table.fault("allow", problem, "list the networks that may connect, or remove it to let everybody in");
     }
@@ -104,16 +105,16 @@ fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) ->
     let typed = table.placed_list("bootstrap", |text| Ok((address::broker(text)?, address::claims_tls(text))));
 
     let contradiction = typed.iter().find(|((_, claim), _)| *claim == Some(!speaks_tls));
-    if let Some((_, place)) = contradiction.filter(|_| !upstream.is_spoilt("tls") && !table.is_spoilt("upstream")) {
+    if let Some((_, place)) = contradiction.filter(|_| !upstream.is_invalid("tls") && !table.is_invalid("upstream")) {
         let turn_on = if table.findings.has_file() { "a [cluster.upstream.tls] table" } else { "`--upstream-tls`" };
-        let (problem, mend) = match speaks_tls {
+        let (problem, fix) = match speaks_tls {
             true => (
                 "this seed says plaintext, but brokers are reached over TLS",
                 "name the brokers' TLS listener, or remove the prefix".to_owned(),
             ),
             false => ("this seed says TLS, but TLS to brokers is off", format!("add {turn_on}")),
         };
-        table.findings.add_rule(place, problem, mend);
+        table.findings.add_rule(place, problem, fix);
     }
 
     let mut seen = BTreeSet::new();
@@ -125,29 +126,33 @@ fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) ->
     cluster.bootstrap = seeds.iter().map(|(seed, _)| seed.clone()).collect();
     if seeds.is_empty() && is_passthrough {
         cluster.bootstrap = cluster.pins.iter().filter_map(|pin| pin.upstream.clone()).collect();
-    } else if seeds.is_empty() && !table.is_spoilt("bootstrap") {
-        let mend = match table.findings.has_file() {
+    } else if seeds.is_empty() && !table.is_invalid("bootstrap") {
+        let fix = match table.findings.has_file() {
             true => "name one or more: bootstrap = [\"k1:9092\", \"k2:9092\"]",
             false => "name one or more with `--bootstrap k1:9092,k2:9092`, or give a file with `--config kafgate.toml`",
         };
-        table.fault("bootstrap", "no broker is named to learn the cluster from", mend);
+        table.fault("bootstrap", "no broker is named to learn the cluster from", fix);
     }
     seeds
 }
 
 fn check_passthrough(table: &Table, upstream: &Table, cluster: &Cluster) {
     let reason = "under passthrough, where kafgate cannot read or write Kafka's protocol";
-    let mend = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
-    table.forbid(&["cluster_id", "discovery_interval", "port_reuse_after", "plaintext_clients"], reason, mend);
-    upstream.forbid(&["tls", "sasl"], reason, mend);
+    let fix = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
+    table.forbid(
+        &["cluster_id", "discovery_interval", "port_reuse_after", "plaintext_clients", "leaderless"],
+        reason,
+        fix,
+    );
+    upstream.forbid(&["tls", "sasl"], reason, fix);
     if !cluster.deny_apis.is_empty() {
-        table.forbid(&["deny_apis"], reason, mend);
+        table.forbid(&["deny_apis"], reason, fix);
     }
     if cluster.mode != Mode::PerBroker {
-        table.forbid(&["mode"], reason, mend);
+        table.forbid(&["mode"], reason, fix);
     }
     if cluster.pins.is_empty() && !table.has("broker") {
-        let mend = "add a [[cluster.broker]] with `id` and `upstream` for each broker";
-        table.fault("tls", "passthrough cannot discover brokers, and none is listed", mend);
+        let fix = "add a [[cluster.broker]] with `id` and `upstream` for each broker";
+        table.fault("tls", "passthrough cannot discover brokers, and none is listed", fix);
     }
 }

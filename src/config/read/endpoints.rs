@@ -16,8 +16,8 @@ pub fn read(table: &Table, cluster: &mut Cluster) -> bool {
     let has_host = advertise.is_some() || !cluster.listen.ip().is_unspecified();
     if !has_host && !table.has("advertise") {
         let problem = format!("{} is a wildcard, which cannot be advertised to clients", table.name("listen"));
-        let mend = format!("set {} to the name or IP address at which clients reach kafgate", table.name("advertise"));
-        table.fault("listen", problem, mend);
+        let fix = format!("set {} to the name or IP address at which clients reach kafgate", table.name("advertise"));
+        table.fault("listen", problem, fix);
     }
     let outside_port = advertise.as_ref().and_then(|advertise| advertise.port).unwrap_or(cluster.listen.port());
     if let Some(Advertise { host, .. }) = advertise {
@@ -30,14 +30,14 @@ pub fn read(table: &Table, cluster: &mut Cluster) -> bool {
         check_sni(table, cluster, outside_port);
     }
     let keys = ["listen", "advertise", "advertise_bootstrap", "broker_ports", "advertise_ports", "tls", "mode"];
-    has_host && ports.is_some() && !keys.iter().any(|key| table.is_spoilt(key))
+    has_host && ports.is_some() && !keys.iter().any(|key| table.is_invalid(key))
 }
 
 fn check_listen_prefix(table: &Table, cluster: &Cluster) {
     let claim = table.node("listen").and_then(|node| address::claims_tls(text_of(node).ok()?));
     if claim == Some(true) && !table.has("tls") && cluster.tls == ClientTls::Off {
-        let mend = format!("set {}, or remove the prefix", table.findings.name("cluster.tls.cert"));
-        table.fault("listen", format!("{} says TLS, but TLS to clients is off", table.name("listen")), mend);
+        let fix = format!("set {}, or remove the prefix", table.findings.name("cluster.tls.cert"));
+        table.fault("listen", format!("{} says TLS, but TLS to clients is off", table.name("listen")), fix);
     }
 }
 
@@ -59,7 +59,7 @@ fn bootstrap_endpoint(table: &Table, brokers: &HostTemplate, outside_port: u16) 
 /// `None` after a fault.
 fn broker_ports(table: &Table, cluster: &Cluster) -> Option<BrokerPorts> {
     let (given, outside) = (table.get("broker_ports", ports), table.get("advertise_ports", values::port_range));
-    if table.is_spoilt("broker_ports") {
+    if table.is_invalid("broker_ports") {
         return None;
     }
     let has_names = cluster.tls != ClientTls::Off && cluster.advertise.has_id();
@@ -68,10 +68,10 @@ fn broker_ports(table: &Table, cluster: &Cluster) -> Option<BrokerPorts> {
         None if cluster.mode != Mode::PerBroker => BrokerPorts::None,
         None => cluster.broker_ports,
         Some(BrokerPorts::Sni) if !has_names => {
-            if !table.is_spoilt("advertise") && !table.is_spoilt("tls") {
+            if !table.is_invalid("advertise") && !table.is_invalid("tls") {
                 let (cert, advertise) = (table.findings.name("cluster.tls.cert"), table.name("advertise"));
-                let mend = format!("set {cert}, and put {{id}} in {advertise}, as in \"kafka-{{id}}.example.com\"");
-                table.fault("broker_ports", "routing by SNI needs TLS to clients and a name for each broker", mend);
+                let fix = format!("set {cert}, and put {{id}} in {advertise}, as in \"kafka-{{id}}.example.com\"");
+                table.fault("broker_ports", "routing by SNI needs TLS to clients and a name for each broker", fix);
             }
             return None;
         }
@@ -81,12 +81,12 @@ fn broker_ports(table: &Table, cluster: &Cluster) -> Option<BrokerPorts> {
         (_, None) => Some(ports),
         (BrokerPorts::Range { bound, .. }, Some(advertised)) => translated(table, bound, advertised),
         (_, Some(_)) => {
-            let mend = format!(
+            let fix = format!(
                 "remove it, or set {} to a range; the outside port of a single listener goes in {}, as HOST:PORT",
                 table.name("broker_ports"),
                 table.name("advertise")
             );
-            table.forbid(&["advertise_ports"], "without a range of broker ports", &mend);
+            table.forbid(&["advertise_ports"], "without a range of broker ports", &fix);
             None
         }
     }
@@ -97,7 +97,7 @@ fn ports(text: &str) -> Parsed<BrokerPorts> {
         return values::port_range(text).map(|range| BrokerPorts::Range { bound: range, advertised: range });
     }
     values::choice(&[("none", BrokerPorts::None), ("sni", BrokerPorts::Sni)])(text)
-        .map_err(|unknown| bad(unknown.problem, format!("{}, or a range such as \"30000-30099\"", unknown.mend)))
+        .map_err(|unknown| bad(unknown.problem, format!("{}, or a range such as \"30000-30099\"", unknown.fix)))
 }
 
 fn translated(table: &Table, bound: PortRange, advertised: PortRange) -> Option<BrokerPorts> {
@@ -118,8 +118,8 @@ fn check_sni(table: &Table, cluster: &Cluster, outside_port: u16) {
         ("advertise_bootstrap", cluster.bootstrap_endpoint.host.clone()),
     ];
     for (key, _) in hosts.iter().filter(|(_, host)| is_ip(host)) {
-        let mend = format!("write a DNS name, or set {} to a range", table.name("broker_ports"));
-        table.fault(key, format!("{} is an IP address, for which clients send no SNI", table.name(key)), mend);
+        let fix = format!("write a DNS name, or set {} to a range", table.name("broker_ports"));
+        table.fault(key, format!("{} is an IP address, for which clients send no SNI", table.name(key)), fix);
     }
     let has_own_port =
         table.node("advertise").and_then(|node| address::advertise(text_of(node).ok()?.trim()).ok()?.port).is_some();

@@ -26,7 +26,7 @@ pub fn check(table: &Table, upstream: &Table, cluster: &Cluster) {
 
     // A balancer on this machine brings remote clients to a loopback listener.
     let Some(open) = remote.or((!cluster.proxy_protocol_from.is_empty()).then_some(&cluster.listen)) else { return };
-    if is_guarded(cluster) || table.is_spoilt("allow") || table.is_spoilt("tls") {
+    if is_guarded(cluster) || table.is_invalid("allow") || table.is_invalid("tls") {
         return;
     }
     let has_certificate = cluster.upstream.tls.as_ref().is_some_and(|tls| tls.identity.is_some());

@@ -27,7 +27,7 @@ pub fn config(tree: &Node, findings: &Findings) -> Config {
     let admin = process::admin(&admin_table);
 
     let mut tables = top.tables("cluster", &keys::CLUSTER);
-    if tables.is_empty() && findings.has_file() && !top.is_spoilt("cluster") {
+    if tables.is_empty() && findings.has_file() && !top.is_invalid("cluster") {
         top.fault("cluster", "no cluster is configured", "add [[cluster]], and below it bootstrap = [\"HOST:PORT\"]");
     } else if tables.is_empty() && !findings.has_file() {
         tables.push(top.table_or_empty("cluster", &keys::CLUSTER));

@@ -27,7 +27,7 @@ enum Signal {
     Port(SocketAddr),
 }
 
-const MEND: &str = "give each its own name or port; a client cannot tell two things at one endpoint apart";
+const FIX: &str = "give each its own name or port; a client cannot tell two things at one endpoint apart";
 
 pub fn check<'a>(drafts: &[&'a Draft<'a>]) {
     let named: Vec<Named> = drafts.iter().flat_map(|draft| named_by(draft)).collect();
@@ -40,7 +40,7 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>]) {
             one.table.fault(
                 one.key,
                 format!("{} at {} would share its endpoint with {rival}", one.owner(), one.endpoint),
-                MEND,
+                FIX,
             );
         }
     }
@@ -50,7 +50,7 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>]) {
                 "clusters {} and {} advertise the same endpoints for their brokers",
                 other.cluster.name, cluster.name
             );
-            table.fault("advertise", problem, MEND);
+            table.fault("advertise", problem, FIX);
         }
     }
 }

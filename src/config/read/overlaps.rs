@@ -86,11 +86,11 @@ fn report(earlier: &Claim, later: &Claim) {
     // Point at something that the user wrote, if there is a choice.
     let (blamed, other) =
         if !later.table.has(later.key) && earlier.table.has(earlier.key) { (earlier, later) } else { (later, earlier) };
-    let mut mend = format!("give {} other ports, or another IP address", blamed.table.name(blamed.key));
+    let mut fix = format!("give {} other ports, or another IP address", blamed.table.name(blamed.key));
     if !is_same_socket {
-        mend += "; a wildcard takes its ports on every address";
+        fix += "; a wildcard takes its ports on every address";
     }
-    blamed.table.fault(blamed.key, format!("{} overlaps {}", blamed.describe(), other.describe()), mend);
+    blamed.table.fault(blamed.key, format!("{} overlaps {}", blamed.describe(), other.describe()), fix);
 }
 
 fn check_loop(target: &HostPort, place: &Place, claims: &[Claim]) {

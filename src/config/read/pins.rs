@@ -26,8 +26,8 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
         if pin.upstream.clone().is_some_and(|upstream| !upstreams.insert(upstream))
             && cluster.tls != ClientTls::Passthrough
         {
-            let mend = "give each broker its own address; at a shared one, requests reach the wrong broker";
-            pin_table.fault("upstream", "another pin has this `upstream`", mend);
+            let fix = "give each broker its own address; at a shared one, requests reach the wrong broker";
+            pin_table.fault("upstream", "another pin has this `upstream`", fix);
         }
         if is_placed {
             check_reach(&pin_table, &pin, cluster);
@@ -35,11 +35,11 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
         cluster.pins.push(pin);
         tables.push(pin_table);
     }
-    if is_placed && cluster.broker_ports == BrokerPorts::None && cluster.mode == Mode::PerBroker && !table.has("broker")
-    {
-        let mend =
+    let needs_endpoints = cluster.mode == Mode::PerBroker && !cluster.leaderless;
+    if is_placed && needs_endpoints && cluster.broker_ports == BrokerPorts::None && !table.has("broker") {
+        let fix =
             "set a range such as \"30000-30099\", or give each broker a [[cluster.broker]] with `id` and `listen`";
-        table.fault("broker_ports", "with no broker ports and no pins, no broker has an endpoint", mend);
+        table.fault("broker_ports", "with no broker ports and no pins, no broker has an endpoint", fix);
     }
     tables
 }
@@ -67,7 +67,7 @@ fn read_one(table: &Table, cluster: &Cluster) -> Option<Pin> {
     let unpinned_port = cluster.advertised_port(id);
     let port =
         advertise.and_then(|advertise| advertise.port).or(bound.map(|addr| addr.port())).unwrap_or(unpinned_port);
-    let advertise = host.filter(|_| !table.is_spoilt("listen")).map(|host| AdvertisedAddr(HostPort::new(&host, port)));
+    let advertise = host.filter(|_| !table.is_invalid("listen")).map(|host| AdvertisedAddr(HostPort::new(&host, port)));
     Some(Pin { id, listen: bound.map(ListenAddr), advertise, upstream })
 }
 

@@ -56,7 +56,7 @@ pub fn drain(table: &Table) -> Drain {
     let time = |key| table.get(key, duration(Duration::ZERO..=YEAR));
     let deadline = time("deadline").unwrap_or(default.deadline);
     let spread = time("spread").unwrap_or(default.spread.min(deadline / 2));
-    if spread > deadline && !table.is_spoilt("deadline") {
+    if spread > deadline && !table.is_invalid("deadline") {
         let problem = format!("`spread` is longer than the deadline of {}", humantime::format_duration(deadline));
         table.fault(
             "spread",

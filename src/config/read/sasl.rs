@@ -76,9 +76,8 @@ fn oauth(table: &Table) -> Option<Credentials> {
         "with OAUTHBEARER",
     );
     if !table.has("token_url") {
-        let mend =
-            format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name("token_file"));
-        table.fault("mechanism", "OAUTHBEARER has no source of tokens", mend);
+        let fix = format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name("token_file"));
+        table.fault("mechanism", "OAUTHBEARER has no source of tokens", fix);
         return None;
     }
     table.require("client_id", "name the OAuth client that asks for tokens");
@@ -95,15 +94,15 @@ fn oauth(table: &Table) -> Option<Credentials> {
 
 /// RFC 7628 allows letters in a name and printable ASCII in a value, and keeps `auth` for the token.
 fn extensions(node: &Node) -> Parsed<Vec<(String, String)>> {
-    let mend = "write { logicalCluster = \"lkc-1\" }: letters in a name, which is not `auth`, and ASCII in a value";
-    let Value::Table(entries) = &node.value else { return Err(bad("must be a table", mend)) };
+    let fix = "write { logicalCluster = \"lkc-1\" }: letters in a name, which is not `auth`, and ASCII in a value";
+    let Value::Table(entries) = &node.value else { return Err(bad("must be a table", fix)) };
     let extension = |Node { key, .. }: &Node, value: &str| {
         let is_name = !key.is_empty() && key != "auth" && key.chars().all(|c| c.is_ascii_alphabetic());
         let is_value = !value.is_empty() && value.chars().all(|c| c.is_ascii_graphic() || c == ' ');
         (is_name && is_value).then(|| (key.clone(), value.to_owned()))
     };
     let pairs = entries.iter().map(|entry| extension(entry, text_of(entry).ok()?.trim()));
-    pairs.collect::<Option<_>>().ok_or_else(|| bad("has an entry that brokers would refuse", mend))
+    pairs.collect::<Option<_>>().ok_or_else(|| bad("has an entry that brokers would refuse", fix))
 }
 
 /// Reports each key that is set and is not among `used`.

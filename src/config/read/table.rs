@@ -17,7 +17,7 @@ pub struct Table<'a> {
     /// By the proper spelling of their keys.
     entries: Vec<(&'static str, &'a Node)>,
     /// Keys that were misspelt or had a bad value. What follows from their absence is no further fault.
-    spoilt: RefCell<Vec<&'static str>>,
+    invalid: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Table<'a> {
@@ -29,14 +29,14 @@ impl<'a> Table<'a> {
                     findings.add(&entry.place.without_value(), format!("`{key}` is set twice"), "keep one of the two");
                 }
                 Some(key) => table.entries.push((key, entry)),
-                None => table.spoilt.get_mut().extend(unknown::report(entry, section, findings)),
+                None => table.invalid.get_mut().extend(unknown::report(entry, section, findings)),
             }
         }
         table
     }
 
     fn empty(header: Place, section: &'static Section, findings: &'a Findings<'a>) -> Self {
-        Self { findings, section, header, entries: Vec::new(), spoilt: RefCell::default() }
+        Self { findings, section, header, entries: Vec::new(), invalid: RefCell::default() }
     }
 
     pub fn node(&self, key: &str) -> Option<&'a Node> {
@@ -46,11 +46,11 @@ impl<'a> Table<'a> {
 
     /// Whether the user tried to set `key`, well or badly.
     pub fn has(&self, key: &str) -> bool {
-        self.node(key).is_some() || self.is_spoilt(key)
+        self.node(key).is_some() || self.is_invalid(key)
     }
 
-    pub fn is_spoilt(&self, key: &str) -> bool {
-        self.spoilt.borrow().contains(&key)
+    pub fn is_invalid(&self, key: &str) -> bool {
+        self.invalid.borrow().contains(&key)
     }
 
     /// Where `key` is, or else where it would go.
@@ -66,20 +66,20 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn fault(&self, key: &str, problem: impl Into<String>, mend: impl Into<String>) {
-        self.findings.add_rule(self.place(key), problem, mend);
+    pub fn fault(&self, key: &str, problem: impl Into<String>, fix: impl Into<String>) {
+        self.findings.add_rule(self.place(key), problem, fix);
     }
 
-    pub fn require(&self, key: &str, mend: impl Into<String>) {
+    pub fn require(&self, key: &str, fix: impl Into<String>) {
         if !self.has(key) {
-            self.fault(key, format!("{} is missing", self.name(key)), mend);
+            self.fault(key, format!("{} is missing", self.name(key)), fix);
         }
     }
 
     /// Reports those of `keys` that are set, though they would have no effect.
-    pub fn forbid(&self, keys: &[&str], reason: &str, mend: &str) {
+    pub fn forbid(&self, keys: &[&str], reason: &str, fix: &str) {
         for key in keys.iter().filter(|key| self.node(key).is_some()) {
-            self.fault(key, format!("{} has no effect {reason}", self.name(key)), mend);
+            self.fault(key, format!("{} has no effect {reason}", self.name(key)), fix);
         }
     }
 
@@ -163,10 +163,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn accept<T>(&self, key: &'static str, node: &Node, parsed: Parsed<T>) -> Option<T> {
-        let refuse = |Bad { problem, mend }| {
-            self.findings.add(&node.place, format!("{} {problem}", self.name(key)), mend);
-            if !self.is_spoilt(key) {
-                self.spoilt.borrow_mut().push(key);
+        let refuse = |Bad { problem, fix }| {
+            self.findings.add(&node.place, format!("{} {problem}", self.name(key)), fix);
+            if !self.is_invalid(key) {
+                self.invalid.borrow_mut().push(key);
             }
         };
         parsed.map_err(refuse).ok()

@@ -16,7 +16,7 @@ enum Demand {
 }
 
 pub fn towards_clients(table: &Table) -> ClientTls {
-    if table.get("passthrough", values::boolean).unwrap_or(table.is_spoilt("passthrough")) {
+    if table.get("passthrough", values::boolean).unwrap_or(table.is_invalid("passthrough")) {
         table.forbid(
             &["cert", "key", "key_password_file", "key_password_env", "client_ca", "client_auth"],
             "under passthrough, where the brokers do the TLS handshake",

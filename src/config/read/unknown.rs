@@ -7,7 +7,7 @@ use crate::config::spelling::{fold, nearest};
 
 /// Reports `entry`, and returns the key of `section` that was probably meant.
 pub fn report(entry: &Node, section: &Section, findings: &Findings) -> Option<&'static str> {
-    let add = |problem: String, mend: String| findings.add(&entry.place.without_value(), problem, mend);
+    let add = |problem: String, fix: String| findings.add(&entry.place.without_value(), problem, fix);
     let typed: String = entry.key.chars().take(64).collect();
 
     if let Some(file) = section.key(&format!("{typed}_file")) {
@@ -21,19 +21,19 @@ pub fn report(entry: &Node, section: &Section, findings: &Findings) -> Option<&'
     let homes: Vec<String> =
         SECTIONS.iter().filter(|home| home.key(&typed).is_some()).map(|home| home.header()).collect();
     if !homes.is_empty() {
-        let mend = format!("move it to {}; a key belongs to the last header above it", homes.join(" or "));
-        add(format!("`{typed}` does not belong in {}", section.header()), mend);
+        let fix = format!("move it to {}; a key belongs to the last header above it", homes.join(" or "));
+        add(format!("`{typed}` does not belong in {}", section.header()), fix);
         return None;
     }
     let meant = nearest(&typed, section.keys.iter().copied());
-    let mend = match meant {
+    let fix = match meant {
         _ if ["insecure", "verify"].iter().any(|word| fold(&typed).contains(word)) => {
             "certificates are always verified; name a private CA with `ca` in [cluster.upstream.tls]".to_owned()
         }
         Some(key) => format!("did you mean `{key}`?"),
         None => format!("the keys here are {}", key_list(section)),
     };
-    add(format!("unknown key `{typed}`"), mend);
+    add(format!("unknown key `{typed}`"), fix);
     meant
 }
 

@@ -44,8 +44,8 @@ fn shadows(earlier: &DialRule, later: &DialRule) -> bool {
 
 fn tunnel(table: &Table) -> Option<Tunnel> {
     if !table.has("proxy") {
-        let mend = format!("set {}, or remove this", table.name("proxy"));
-        table.forbid(&["proxy_username", PASSWORD[0], PASSWORD[1]], "without a proxy", &mend);
+        let fix = format!("set {}, or remove this", table.name("proxy"));
+        table.forbid(&["proxy_username", PASSWORD[0], PASSWORD[1]], "without a proxy", &fix);
         return None;
     }
     let proxy = table.get("proxy", dial::proxy);

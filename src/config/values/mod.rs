@@ -19,13 +19,13 @@ use crate::addr::PortRange;
 pub struct Bad {
     /// Follows the setting's name: "has no port".
     pub problem: String,
-    pub mend: String,
+    pub fix: String,
 }
 
 pub type Parsed<T> = Result<T, Bad>;
 
-pub fn bad(problem: impl Into<String>, mend: impl Into<String>) -> Bad {
-    Bad { problem: problem.into(), mend: mend.into() }
+pub fn bad(problem: impl Into<String>, fix: impl Into<String>) -> Bad {
+    Bad { problem: problem.into(), fix: fix.into() }
 }
 
 /// Far enough to mean never, and near enough that adding it to the clock cannot overflow.
@@ -72,29 +72,29 @@ pub fn choice<T: Copy>(choices: &[(&'static str, T)]) -> impl Fn(&str) -> Parsed
 
 pub fn count(range: RangeInclusive<usize>) -> impl Fn(&str) -> Parsed<usize> {
     move |text| {
-        let mend = format!("write a whole number from {} to {}", range.start(), range.end());
-        let number: i128 = text.parse().map_err(|_| bad("is not a whole number", &mend))?;
-        usize::try_from(number).ok().filter(|n| range.contains(n)).ok_or_else(|| bad("is out of range", mend))
+        let fix = format!("write a whole number from {} to {}", range.start(), range.end());
+        let number: i128 = text.parse().map_err(|_| bad("is not a whole number", &fix))?;
+        usize::try_from(number).ok().filter(|n| range.contains(n)).ok_or_else(|| bad("is out of range", fix))
     }
 }
 
 /// A frame's length is an `i32`, so 2 GiB is no limit at all.
 pub fn size(text: &str) -> Parsed<usize> {
-    let mend = "write a size from 64 bytes to 2GiB, such as \"16MiB\"";
-    let ByteSize(bytes) = text.parse().map_err(|_| bad("is not a size", mend))?;
+    let fix = "write a size from 64 bytes to 2GiB, such as \"16MiB\"";
+    let ByteSize(bytes) = text.parse().map_err(|_| bad("is not a size", fix))?;
     if !(64..=2 << 30).contains(&bytes) {
-        return Err(bad("is out of range", mend));
+        return Err(bad("is out of range", fix));
     }
     Ok(bytes.min(i32::MAX as u64) as usize)
 }
 
 pub fn duration(range: RangeInclusive<Duration>) -> impl Fn(&str) -> Parsed<Duration> {
     move |text| {
-        let mend = "write a number and a unit, such as \"500ms\", \"30s\", \"15m\" or \"1h\"";
+        let fix = "write a number and a unit, such as \"500ms\", \"30s\", \"15m\" or \"1h\"";
         // In lower case, or "15M" would be fifteen months.
         let time = humantime::parse_duration(&text.to_lowercase()).map_err(|_| match text.parse::<f64>() {
-            Ok(_) => bad("has no unit", mend),
-            Err(_) => bad("is not a length of time", mend),
+            Ok(_) => bad("has no unit", fix),
+            Err(_) => bad("is not a length of time", fix),
         })?;
         let show = |time: &Duration| {
             if *time == YEAR { "365d".to_owned() } else { humantime::format_duration(*time).to_string() }
@@ -143,13 +143,13 @@ pub fn api_key(text: &str) -> Parsed<i16> {
     }
     let known: Vec<(String, i16)> = ApiKey::iter().map(|key| (format!("{key:?}"), key as i16)).collect();
     known.iter().find(|(name, _)| fold(name) == fold(text)).map(|(_, key)| *key).ok_or_else(|| {
-        let mend = match nearest(text, known.iter().map(|(name, _)| name.as_str())) {
+        let fix = match nearest(text, known.iter().map(|(name, _)| name.as_str())) {
             Some(name) => format!("did you mean \"{name}\"?"),
             None => {
                 "write a name from Kafka's protocol guide, such as \"DeleteTopics\", or an API key's number".to_owned()
             }
         };
-        bad("names no Kafka API", mend)
+        bad("names no Kafka API", fix)
     })
 }
 

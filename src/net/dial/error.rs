@@ -1,4 +1,4 @@
-//! Why a broker was not reached, with the setting that mends it.
+//! Why a broker was not reached, with the setting that fixes it.
 
 use std::io;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::net::tls::{Leg, explain};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DialError {
-    #[error("the name in {target} does not resolve here ({source}); mend DNS, or lead it elsewhere with --dial")]
+    #[error("the name in {target} does not resolve here ({source}); fix DNS, or lead it elsewhere with --dial")]
     Unresolvable { target: HostPort, source: Arc<io::Error> },
     #[error("{target} refused the connection: nothing listens there")]
     Refused { target: HostPort },
@@ -23,7 +23,7 @@ pub enum DialError {
     Tunnel { tunnel: HostPort, target: HostPort, cause: TunnelError },
     #[error("TLS to {advertised} failed: {}", explain(.source, Leg::Broker))]
     Tls { advertised: RealAddr, source: io::Error },
-    #[error("{advertised} is not a name that a certificate can carry; mend the broker's advertised.listeners")]
+    #[error("{advertised} is not a name that a certificate can carry; fix the broker's advertised.listeners")]
     InvalidName { advertised: RealAddr },
 }
 

@@ -1,4 +1,4 @@
-//! Why a certificate, key or CA file cannot be used, and the command that mends it.
+//! Why a certificate, key or CA file cannot be used, and the command that fixes it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use crate::shell;
 
-/// Names a file, what it is, and the mend. It never holds the file's contents or a password.
+/// Names a file, what it is, and the fix. It never holds the file's contents or a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFileError {
     file: PathBuf,
@@ -43,7 +43,7 @@ pub(super) enum Fault {
     #[error("is encrypted, and its password cannot be read: {0}")]
     UnreadablePassword(String),
     #[error(
-        "is {what} that the given password does not open; mend `key_password_file` or `key_password_env`. To try a password"
+        "is {what} that the given password does not open; fix `key_password_file` or `key_password_env`. To try a password"
     )]
     WrongPassword { what: &'static str, reader: &'static str },
     #[error("is a PKCS#12 trust store with another password, or none was given. Take out its certificates")]

@@ -1,4 +1,4 @@
-//! A failed handshake in words: who objected, to what, and the setting that mends it.
+//! A failed handshake in words: who objected, to what, and the setting that fixes it.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, UNIX_EPOCH};

@@ -9,19 +9,19 @@ use std::time::Instant;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
 
-use super::{Event, Fault, Purpose, Relay, Step, Surroundings};
+use super::{Context, Event, Fault, Purpose, Relay, Step};
 use crate::addr::{AdvertisedAddr, HostPort, NodeId};
 use crate::config::Limits;
 use crate::routes::{ClusterMap, Extent, OtherCluster};
 
 #[derive(Default)]
-struct World {
+struct FakeContext {
     limits: Limits,
     learned: Vec<ClusterMap>,
     produce_errors: Vec<i16>,
 }
 
-impl Surroundings for World {
+impl Context for FakeContext {
     fn learn(&mut self, map: &ClusterMap, _: Extent) -> Result<(), OtherCluster> {
         self.learned.push(map.clone());
         Ok(())
@@ -53,7 +53,7 @@ impl Surroundings for World {
 
 struct Session {
     relay: Relay,
-    world: World,
+    context: FakeContext,
     /// How many more bytes arrive each time that the machine has judged all that it can.
     reads: Vec<usize>,
     /// The most that the machine has asked to see at once.
@@ -65,7 +65,7 @@ impl Session {
     fn new(purpose: Purpose, reads: &[usize]) -> Self {
         Self {
             relay: Relay::new(purpose),
-            world: World::default(),
+            context: FakeContext::default(),
             reads: reads.to_vec(),
             most_held: 0,
             last_step: None,
@@ -83,7 +83,7 @@ impl Session {
     fn drive(
         &mut self,
         bytes: &[u8],
-        judge: impl Fn(&mut Relay, &[u8], &mut World) -> Result<Step, Fault>,
+        judge: impl Fn(&mut Relay, &[u8], &mut FakeContext) -> Result<Step, Fault>,
     ) -> Result<Vec<u8>, Fault> {
         let mut reads = self.reads.iter().cycle();
         let (mut out, mut at, mut arrived, mut need) = (Vec::new(), 0, 0, 1);
@@ -92,7 +92,7 @@ impl Session {
             while arrived < at + need {
                 arrived = bytes.len().min(arrived + reads.next().unwrap());
             }
-            let step = judge(&mut self.relay, &bytes[at..arrived], &mut self.world)?;
+            let step = judge(&mut self.relay, &bytes[at..arrived], &mut self.context)?;
             need = 1;
             match self.last_step.insert(step) {
                 Step::Pass(count) => {

@@ -127,7 +127,7 @@ proptest! {
         session.send(&request(version, 1, &ProduceRequest::default().with_acks(1))).unwrap();
         session.answer(&response(version, 1, &sent)).unwrap();
         let codes = sent.responses.iter().flat_map(|topic| &topic.partition_responses).map(|partition| partition.error_code);
-        prop_assert_eq!(session.world.produce_errors, codes.filter(|&code| code != 0).collect::<Vec<_>>());
+        prop_assert_eq!(session.context.produce_errors, codes.filter(|&code| code != 0).collect::<Vec<_>>());
     }
 }
 

@@ -20,7 +20,7 @@ fn assert_metadata_is_rewritten(session: &mut Session) {
     session.send(&request(12, 9, &MetadataRequest::default())).unwrap();
     let got = session.answer(&response(12, 9, &MetadataResponse::default().with_brokers(vec![broker]))).unwrap();
     assert!(got.windows(6).any(|bytes| bytes == b"gate-g"));
-    assert_eq!(session.world.learned.last().unwrap().brokers[0].1.to_string(), "secret-k.internal:9092");
+    assert_eq!(session.context.learned.last().unwrap().brokers[0].1.to_string(), "secret-k.internal:9092");
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl<'a> Choices<'a> {
             let inserted = self.pick(&[1, 1, 1, 0, 2, 4, 5, 60]);
             damaged.splice(at..end, self.take(inserted).iter().copied());
         }
-        let mend_length = damaged != frame && self.pick(&[true, true, true, false]);
-        if mend_length { sized(damaged.get(4..).unwrap_or_default()) } else { damaged }
+        let fix_length = damaged != frame && self.pick(&[true, true, true, false]);
+        if fix_length { sized(damaged.get(4..).unwrap_or_default()) } else { damaged }
     }
 }

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use kafgate::addr::{AdvertisedAddr, HostPort, NodeId};
 use kafgate::config::Limits;
-use kafgate::relay::{Event, Fault, Step, Surroundings};
+use kafgate::relay::{Context, Event, Fault, Step};
 use kafgate::routes::{ClusterMap, Extent, OtherCluster};
 
 /// In every real host, and nowhere else.
 pub const SECRET: &str = "real.internal";
 
-pub struct World {
+pub struct FakeContext {
     pub limits: Limits,
 }
 
@@ -23,7 +23,7 @@ pub fn assert_no_secret_in(bytes: &[u8]) {
     assert!(!String::from_utf8_lossy(bytes).contains(SECRET), "a real host reached the client");
 }
 
-impl Surroundings for World {
+impl Context for FakeContext {
     fn learn(&mut self, _: &ClusterMap, _: Extent) -> Result<(), OtherCluster> {
         Ok(())
     }

@@ -7,7 +7,7 @@ use kafka_protocol::messages::{self as m, ApiKey, RequestHeader};
 use kafka_protocol::protocol::{self, Decodable};
 
 use super::choices::Choices;
-use super::driver::{Flow, SECRET, World, assert_no_secret_in, frames};
+use super::driver::{FakeContext, Flow, SECRET, assert_no_secret_in, frames};
 use super::frame::{Request, produce, raw_request, request_frame, sized, text};
 use super::samples::{self, Node, Nodes, WITH_ADDRESSES};
 
@@ -18,8 +18,8 @@ pub fn check(input: &[u8]) -> usize {
     let mut choices = Choices(input);
     let purpose = choices.pick(&[Purpose::Proxy, Purpose::Proxy, Purpose::ProxyLoggedIn, Purpose::Borrowed]);
     let (chunk, requests_in_flight) = (choices.pick(&[1 << 20, 1, 2, 3, 7]), choices.pick(&[100, 1, 2]));
-    let (mut relay, mut world) =
-        (Relay::new(purpose), World { limits: Limits { requests_in_flight, ..Limits::default() } });
+    let (mut relay, mut context) =
+        (Relay::new(purpose), FakeContext { limits: Limits { requests_in_flight, ..Limits::default() } });
     let (mut up, mut down, mut broker) = (Flow::default(), Flow::default(), Broker::default());
 
     while !choices.0.is_empty() && up.input.len() < 1000 {
@@ -28,7 +28,7 @@ pub fn check(input: &[u8]) -> usize {
     }
     let mut served = 0;
     loop {
-        up.run(chunk, LONGEST_FRONT, |shown| relay.on_request(shown, &mut world));
+        up.run(chunk, LONGEST_FRONT, |shown| relay.on_request(shown, &mut context));
         assert!(relay.requests_in_flight() <= requests_in_flight);
         let fresh = Vec::from_iter(frames(&up.output).skip(served));
         served += fresh.len();
@@ -43,7 +43,7 @@ pub fn check(input: &[u8]) -> usize {
             };
             down.input.extend(answer);
         }
-        down.run(chunk, 1 << 20, |shown| relay.on_response(shown, &mut world));
+        down.run(chunk, 1 << 20, |shown| relay.on_response(shown, &mut context));
         if up.ended || down.ended {
             break;
         }
@@ -61,11 +61,11 @@ pub fn check(input: &[u8]) -> usize {
 
 /// After the client was sent a FIN, only Produce requests with acks=0 pass.
 fn check_closing(stream: &[u8], chunk: usize) {
-    let (mut relay, mut world) = (Relay::new(Purpose::Proxy), World { limits: Limits::default() });
+    let (mut relay, mut context) = (Relay::new(Purpose::Proxy), FakeContext { limits: Limits::default() });
     let mut up = Flow::default();
     up.input = stream.to_vec();
     relay.close();
-    up.run(chunk, LONGEST_FRONT, |shown| relay.on_request(shown, &mut world));
+    up.run(chunk, LONGEST_FRONT, |shown| relay.on_request(shown, &mut context));
     assert!(!relay.owes_response());
     let acks = |frame: &[u8]| decode::<m::ProduceRequest>(frame).map(|request| request.acks);
     assert!(frames(&up.output).all(|frame| frame[4..6] == [0, 0] && acks(frame).is_none_or(|acks| acks == 0)));

@@ -8,7 +8,7 @@ use kafka_protocol::messages::{self as m, ApiKey, ResponseHeader};
 use kafka_protocol::protocol::Decodable;
 
 use super::choices::Choices;
-use super::driver::{Flow, SECRET, World, assert_no_secret_in, endpoint, frames};
+use super::driver::{FakeContext, Flow, SECRET, assert_no_secret_in, endpoint, frames};
 use super::frame::{Request, request_frame};
 use super::samples::{self, Node, Nodes, WITH_ADDRESSES};
 
@@ -28,12 +28,12 @@ pub fn check(input: &[u8]) -> usize {
     }
 
     let relayed = |chunk| {
-        let (mut relay, mut world) =
-            (Relay::new(Purpose::Proxy), World { limits: Limits { held_response_size, ..Limits::default() } });
+        let (mut relay, mut context) =
+            (Relay::new(Purpose::Proxy), FakeContext { limits: Limits { held_response_size, ..Limits::default() } });
         let (mut up, mut down) = (Flow::default(), Flow::default());
         (up.input, down.input) = (requests.concat(), responses.clone());
-        up.run(1 << 20, 0, |shown| relay.on_request(shown, &mut world));
-        down.run(chunk, held_response_size, |shown| relay.on_response(shown, &mut world));
+        up.run(1 << 20, 0, |shown| relay.on_request(shown, &mut context));
+        down.run(chunk, held_response_size, |shown| relay.on_response(shown, &mut context));
         assert!(!intact || down.ended || !relay.owes_response(), "a whole response is stuck");
         down
     };
@@ -47,7 +47,7 @@ pub fn check(input: &[u8]) -> usize {
     let mut addresses = 0;
     for (request, frame) in requests.iter().zip(frames(&split.output)) {
         let read = addresses_in(&samples::parse(request), frame);
-        assert!(read.is_some() || !intact, "a valid response was spoilt");
+        assert!(read.is_some() || !intact, "a valid response was invalid");
         for (node, host, port) in read.into_iter().flatten().filter(|(_, host, _)| !host.is_empty()) {
             assert_eq!(HostPort::new(&host, port as u16), endpoint(node));
             addresses += 1;

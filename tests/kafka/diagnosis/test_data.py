@@ -9,7 +9,7 @@ from .planting import DAY, HOUR, commit, write
 from .report import doctor
 
 
-def test_short_retention_and_the_command_that_mends_it(patient, topic, client):
+def test_short_retention_and_the_command_that_fixes_it(patient, topic, client):
     brief = topic(config={"retention.ms": "600000"})
     topic(config={"retention.ms": "600000", "cleanup.policy": "compact"})
     finding = doctor(patient.seeds()).finding("short-retention", "warning")

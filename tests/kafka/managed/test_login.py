@@ -80,7 +80,7 @@ def test_a_changed_secret_file_is_picked_up_by_live_sessions(provider, kafgate, 
     assert provider.stored_values(topic) == sorted(produced.acknowledged)
 
 
-def test_a_rejected_login_is_logged_and_makes_no_storm_until_the_file_is_mended(provider, kafgate, client, zone):
+def test_a_rejected_login_is_logged_and_makes_no_storm_until_the_file_is_fixed(provider, kafgate, client, zone):
     provider.set_password("rotated", "after-rotation")
     password, failures, began = file_with("before-rotation"), provider.failed_logins(), time.monotonic()
     gate = kafgate(config=provider.lending(password_login("SCRAM-SHA-512", password, "rotated")))
@@ -117,14 +117,14 @@ def test_a_token_endpoint_that_is_not_trusted_gets_no_secret(provider, kafgate, 
 
 
 def test_each_mix_up_of_listeners_names_its_setting(provider):
-    for listener, flags, mend in [
+    for listener, flags, fix in [
         ("PLAIN", login_flags(), "remove [cluster.upstream.sasl]"),
         ("PLAIN", ["--upstream-ca", provider.ca.file], "remove [cluster.upstream.tls]"),
         ("CLOUD", [], "add [cluster.upstream.tls]"),
         ("EXPIRING", [], "SASL"),
     ]:
         checked = run_kafgate("check", "--connect", "--bootstrap", provider.address(1, listener), *flags)
-        assert mend in " ".join((checked.stdout + checked.stderr).split())
+        assert fix in " ".join((checked.stdout + checked.stderr).split())
 
 
 def test_doctor_finds_no_fault_in_a_gate_that_logs_in_for_it(provider, kafgate, zone):

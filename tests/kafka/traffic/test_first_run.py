@@ -12,7 +12,7 @@ def rows(text):
     return [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
 
 
-def printed_mends(text):
+def printed_fixes(text):
     return [word for line in re.findall(r"(?m)^\s*(--dial .*)$", text) for word in shlex.split(line)]
 
 
@@ -21,23 +21,23 @@ def test_the_start_table_shows_each_broker_the_ports_and_the_line_for_clients(ka
     for node in kafka.ids:
         assert [str(node), f"{INGRESS}:3000{node}", kafka.address(node), "ok"] in rows(printed)
     assert f"9092, 30000-30099 on {INGRESS}" in printed
-    assert printed_mends(printed) == []
+    assert printed_fixes(printed) == []
 
 
-def test_the_printed_flags_mend_brokers_that_advertise_container_names(kafka, kafgate, client, ingress, cleanup):
+def test_the_printed_flags_fix_brokers_that_advertise_container_names(kafka, kafgate, client, ingress, cleanup):
     published = {node: f"127.0.0.1:{19090 + node}" for node in kafka.ids}
     forwards = (f"listen to{node}\n bind {published[node]}\n server it {kafka.ip(node)}:9094\n" for node in kafka.ids)
     cleanup(HAProxy("".join(forwards)))
     flags = ["--bootstrap", ",".join(published.values()), "--listen", ingress]
 
     broken = kafgate(*flags)
-    mends = printed_mends(broken.await_stdout("kafka-3:29092="))
-    assert mends == [word for node in kafka.ids for word in ["--dial", f"kafka-{node}:29092={published[node]}"]]
+    fixes = printed_fixes(broken.await_stdout("kafka-3:29092="))
+    assert fixes == [word for node in kafka.ids for word in ["--dial", f"kafka-{node}:29092={published[node]}"]]
     assert broken.stop() == 0
 
-    mended = kafgate(*flags, *mends)
+    fixed = kafgate(*flags, *fixes)
     assert_round_trip(kafka, client("java"), ingress)
-    assert_nothing_was_amiss(mended)
+    assert_nothing_was_amiss(fixed)
 
 
 def test_one_dial_rule_with_a_wildcard_serves_every_broker(kafka, kafgate, client, ingress):
@@ -71,8 +71,8 @@ def test_the_firewall_rules_of_check_are_enough(kafka, kafgate, client, zone, in
 
 def test_check_fails_when_a_broker_is_out_of_reach_and_names_it(kafka, ingress):
     seeds = ",".join(kafka.address(node, "DOCKER") for node in kafka.ids)
-    mends = [word for node in (1, 3) for word in ["--dial", f"kafka-{node}:29092={kafka.address(node, 'DOCKER')}"]]
-    checked = run_kafgate("check", "--connect", "--bootstrap", seeds, "--listen", ingress, *mends)
+    fixes = [word for node in (1, 3) for word in ["--dial", f"kafka-{node}:29092={kafka.address(node, 'DOCKER')}"]]
+    checked = run_kafgate("check", "--connect", "--bootstrap", seeds, "--listen", ingress, *fixes)
     assert checked.returncode == 1
     assert "2 of 3 brokers" in checked.stderr
-    assert printed_mends(checked.stdout) == ["--dial", f"kafka-2:29092={kafka.address(2, 'DOCKER')}"]
+    assert printed_fixes(checked.stdout) == ["--dial", f"kafka-2:29092={kafka.address(2, 'DOCKER')}"]

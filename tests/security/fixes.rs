@@ -1,4 +1,4 @@
-//! What cannot be loaded is named, and the command in the message mends it.
+//! What cannot be loaded is named, and the command in the message fixes it.
 
 use kafgate::config::UpstreamTls;
 use kafgate::net::tls::{ClientContext, TlsFileError};
@@ -126,14 +126,14 @@ fn a_key_of_another_certificate_names_both_files() {
 #[test]
 fn other_wrappings_of_a_certificate_are_converted() {
     let folder = Folder::with_pair(&Ca::new());
-    for (make, what, mended) in [
+    for (make, what, fixed) in [
         ("openssl crl2pkcs7 -nocrl -certfile cert.pem", "PKCS#7", "odd.pem"),
         ("openssl crl2pkcs7 -nocrl -certfile cert.pem -outform DER", "PKCS#7", "odd.pem"),
         ("iconv -t UTF-16 cert.pem", "UTF-16", "odd.utf8"),
     ] {
         folder.run(&format!("{make} > odd"));
         folder.run(&command_of(folder.load("odd", "key.pem", None), &["odd is", what]));
-        folder.load(mended, "key.pem", None).unwrap();
+        folder.load(fixed, "key.pem", None).unwrap();
     }
 }
 
