@@ -8,15 +8,21 @@ pub mod admin;
 pub mod compare;
 pub mod doctor;
 
-pub mod server;
+pub mod process;
+
+pub mod entrance;
+
+pub mod session;
+
+pub mod cluster;
 
 pub mod client;
-pub mod session;
 
 pub mod relay;
 
 pub mod net;
-pub mod routes;
+pub mod policy;
+pub mod routing;
 
 pub mod config;
 pub mod metrics;

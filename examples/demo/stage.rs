@@ -1,7 +1,7 @@
 //! The embedded cluster, and proxies before it.
 
 use kafgate::config::Config;
-use kafgate::server::Server;
+use kafgate::process::Server;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 use tokio::runtime::{Builder, Runtime};

@@ -12,9 +12,10 @@ use axum::routing::get;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::status::{Filter, Status, is_reachable};
+use super::status::{Filter, Status};
 use super::{access, page, scrape};
-use crate::server::Server;
+use crate::process::Server;
+use crate::routing::{FailureKind, Probed};
 
 /// The page may load its own files and nothing else, and no string can become markup or code.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -47,11 +48,17 @@ pub(super) fn router(server: Arc<Server>, handed_over: CancellationToken) -> Rou
 }
 
 async fn readiness(State(context): State<Arc<Context>>) -> (StatusCode, &'static str) {
+    let clusters = Vec::from_iter(context.server.clusters().iter().map(|cluster| cluster.routes()));
+    let is_of_dns = |address: &Probed| address.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Dns);
     // After an upgrade this process drains, but the address that was asked goes on serving.
     if context.server.is_draining() && !context.handed_over.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
-    } else if context.server.clusters().iter().any(|gateway| is_reachable(gateway)) {
+    } else if clusters.iter().any(|routes| routes.health.ready) {
         (StatusCode::OK, "ready\n")
+    } else if clusters.iter().any(|routes| routes.addresses().any(is_of_dns)) {
+        (StatusCode::SERVICE_UNAVAILABLE, "no broker answers: their names do not resolve in DNS\n")
+    } else if clusters.iter().any(|routes| routes.health.reachable) {
+        (StatusCode::SERVICE_UNAVAILABLE, "no broker can be routed\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no broker answers\n")
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::server::Server;
+use crate::process::Server;
 
 /// Enough to answer a health check that came just before the exit.
 const LAST_ANSWERS: Duration = Duration::from_millis(500);

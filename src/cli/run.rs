@@ -11,9 +11,10 @@ use tracing::{error, info, warn};
 
 use super::command::{BAD_USAGE, block_on};
 use super::logging::Logging;
+use super::report::print_start;
 use crate::admin::AdminListener;
 use crate::config::{Config, Mode, Source};
-use crate::server::{Predecessor, Server};
+use crate::process::{OldProcess, Server};
 
 pub fn run(source: Source) -> ExitCode {
     let (config, notes) = match source.load_with_notes() {
@@ -59,8 +60,8 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
     let mut signals =
         Signals { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
     let (mut hang_up, mut upgrade) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined2())?);
-    let (predecessor, inheritance) = Predecessor::find()?.unzip();
-    let server = Arc::new(Server::inherit(config, inheritance.unwrap_or_default())?);
+    let (old_process, handover) = OldProcess::find()?.unzip();
+    let server = Arc::new(Server::take_over(config, handover.unwrap_or_default())?);
     let admin = AdminListener::start(&server)?;
     info!(
         pid = std::process::id(),
@@ -68,8 +69,8 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
         session_limit = server.session_limit(),
         "listening"
     );
-    match predecessor {
-        Some(predecessor) => predecessor.relieve()?,
+    match old_process {
+        Some(old_process) => old_process.signal_ready()?,
         None => notify(&[NotifyState::Ready]),
     }
     introduce_clusters(&server);
@@ -80,7 +81,7 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
                 notify(&[NotifyState::Stopping]);
                 break (server.config().drain.delay, 1);
             }
-            _ = hang_up.recv() => reload(source, &server),
+            _ = hang_up.recv() => reload(source, &server).await,
             _ = upgrade.recv() => match server.hand_over().await {
                 Ok(pid) => {
                     admin.hand_over();
@@ -104,15 +105,17 @@ async fn serve(source: &Source, config: Config) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn reload(source: &Source, server: &Server) {
+async fn reload(source: &Source, server: &Server) {
     if let Ok(now) = NotifyState::monotonic_usec_now() {
         notify(&[NotifyState::Reloading, now]);
     }
-    let reloaded = source.load_with_notes().map_err(|faults| faults.to_string()).and_then(|(mut config, notes)| {
+    let reloaded = async {
+        let (mut config, notes) = source.load_with_notes().map_err(|faults| faults.to_string())?;
         notes.iter().for_each(|note| warn!(detail = note, "settings"));
         keep_fixed_settings(&mut config, server.config());
-        server.reload(config).map_err(|error| error.to_string())
-    });
+        server.reload(config).await.map_err(|error| error.to_string())
+    };
+    let reloaded = reloaded.await;
     server.metrics().count_reload("config", reloaded.is_ok());
     server.metrics().last_reload_ok.set(reloaded.is_ok().into());
     match reloaded {
@@ -140,17 +143,21 @@ fn keep_fixed_settings(new: &mut Config, running: Config) {
 }
 
 fn introduce_clusters(server: &Server) {
-    for gateway in server.clusters() {
-        if gateway.config().mode != Mode::PerBroker {
+    for cluster in server.clusters() {
+        if cluster.config().mode != Mode::PerBroker {
             let detail = "every broker is advertised at one endpoint, on purpose; clients will fail, and acks=0 records are lost";
-            warn!(cluster = gateway.name(), detail, "mode is shared-vip");
+            warn!(cluster = &**cluster.name(), detail, "mode is shared-vip");
+        }
+        if cluster.config().leaderless {
+            let detail = "any broker is taken to serve any partition, so brokers may share an address";
+            info!(cluster = &**cluster.name(), detail, "cluster is leaderless");
         }
         tokio::spawn(async move {
-            let survey = gateway.surveyed(false).await;
-            super::report::print_start(&gateway.config(), &survey).await;
-            if !survey.reachable {
-                let survey = gateway.surveyed(true).await;
-                super::report::print_start(&gateway.config(), &survey).await;
+            let routes = cluster.routes_once(|routes| routes.health.complete).await;
+            print_start(&routes).await;
+            if !routes.health.reachable {
+                print_start(&*cluster.routes_once(|routes| routes.health.complete && routes.health.reachable).await)
+                    .await;
             }
         });
     }

@@ -9,15 +9,17 @@ use kafka_protocol::messages::{
     ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
 };
 use kafka_protocol::protocol::{Request, StrBytes};
+use tokio::io::AsyncReadExt;
 use tokio::time::Instant;
 
 use super::error::{Api, ClientError};
-use super::exchange::{Bounds, CLIENT_ID, exchange, send, within};
+use super::exchange::{Bounds, exchange, send, within};
 use super::login::{Authenticator, handshake, renewal_delay};
 use crate::addr::{HostPort, NodeId, RealAddr};
 use crate::net::Stream;
-use crate::routes::ClusterMap;
+use crate::routing::ClusterMap;
 use crate::wire::sasl::PROBE_MECHANISM;
+use crate::wire::versions::{CLIENT_ID, marked_id};
 
 const DEFAULT_RESPONSE_LIMIT: usize = 16 << 20;
 /// The first version of ApiVersions that names the broker which the client expects (KIP-1242).
@@ -55,10 +57,7 @@ impl Connection {
         authenticator: Option<&Authenticator>,
     ) -> Result<Self, ClientError> {
         let mut connection = Self::adopt(stream).await?;
-        match authenticator {
-            Some(authenticator) => connection.log_in(authenticator.clone(), broker.clone()).await?,
-            None => connection.expect_no_login().await?,
-        }
+        connection.start(broker, authenticator).await?;
         Ok(connection)
     }
 
@@ -72,6 +71,29 @@ impl Connection {
         succeeded::<ApiVersionsRequest>(response.error_code)?;
         let bounds = Bounds { size: DEFAULT_RESPONSE_LIMIT, ..Bounds::SMALL };
         Ok(Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false })
+    }
+
+    /// The rest of [`Self::open`], after [`Self::adopt`].
+    pub async fn start(&mut self, broker: &RealAddr, authenticator: Option<&Authenticator>) -> Result<(), ClientError> {
+        match authenticator {
+            Some(authenticator) => self.log_in(authenticator.clone(), broker.clone()).await,
+            None => self.expect_no_login().await,
+        }
+    }
+
+    /// The ids of the kafgates that this connection passes through.
+    pub fn kafgates(&self) -> impl Iterator<Item = u32> {
+        self.versions.iter().filter_map(|api| marked_id([api.api_key, api.min_version, api.max_version]))
+    }
+
+    /// The cheapest request that there is.
+    pub async fn ping(&mut self) -> Result<(), ClientError> {
+        self.call_at(0, &ApiVersionsRequest::default()).await.map(drop)
+    }
+
+    /// Returns when the broker closes the connection, or sends what nobody asked for.
+    pub async fn closed(&mut self) {
+        let _ = self.stream.read(&mut [0]).await;
     }
 
     /// How long each response may take; 10 s at first.

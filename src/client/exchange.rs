@@ -10,9 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::error::{Api, ClientError, one_line};
 use crate::net::Stream;
 use crate::wire::Foreign;
-
-/// What brokers' logs and quotas call kafgate's own requests.
-pub(super) const CLIENT_ID: &str = "kafgate";
+use crate::wire::versions::CLIENT_ID;
 
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {

@@ -7,7 +7,7 @@ use crate::client::ClientError;
 use crate::client::partitions::error_name;
 use crate::net::dial::DialError;
 use crate::net::tls::TlsFileError;
-use crate::server::StartError;
+use crate::process::StartError;
 
 const SEE_DOCTOR: &str = "`kafgate doctor` with the same flags says why, and how to fix it";
 

@@ -23,7 +23,8 @@ pub use scratch::Leftover;
 use crate::addr::{AdvertisedAddr, ListenAddr, RealAddr};
 use crate::client::partitions::Topology;
 use crate::config::{BrokerPorts, Cluster, Config, Credentials, Drain, Limits, Log, LogFormat, Pin, Upstream};
-use crate::server::Server;
+use crate::process::Server;
+use crate::routing::State;
 use direct::Direct;
 use scratch::Scratch;
 use workload::Workload;
@@ -153,9 +154,9 @@ impl Experiment<'_> {
 async fn await_routes(server: &Server, topology: &Topology) -> Result<(), CompareError> {
     let deadline = Instant::now() + scratch::PATIENCE;
     loop {
-        let table = server.clusters()[0].table();
+        let routes = server.clusters()[0].routes();
         let is_routed =
-            |node| table.brokers.get(node).is_some_and(|broker| broker.vetted && broker.live && broker.bar.is_none());
+            |node| routes.brokers.get(node).is_some_and(|it| it.state == State::Confirmed && it.address.live);
         match topology.brokers.keys().find(|&node| !is_routed(node)) {
             None => return Ok(()),
             Some(&node) if Instant::now() > deadline => return Err(CompareError::NoRoute(node)),

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 
 use crate::metrics::CloseReason;
-use crate::routes::OtherCluster;
+use crate::routing::OtherCluster;
 use crate::wire::api::{self, Api};
 use crate::wire::{Foreign, WireError};
 

@@ -17,7 +17,7 @@ use responses::Awaiting;
 
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::config::Limits;
-use crate::routes::{ClusterMap, Extent, OtherCluster};
+use crate::routing::{ClusterMap, Extent, OtherCluster};
 use crate::wire::api::Api;
 
 /// What to do at the start of the bytes that were shown. The next call is shown what follows.
@@ -39,9 +39,10 @@ pub enum Step {
 
 /// What the state machine asks of its session, and tells it.
 pub trait Context {
-    /// Brokers that a response names. Called before their endpoints are asked for.
-    fn learn(&mut self, map: &ClusterMap, extent: Extent) -> Result<(), OtherCluster>;
-    fn endpoint(&self, node: NodeId) -> AdvertisedAddr;
+    /// Takes in the brokers that a response names, and says what the client is to be told for each.
+    fn observe(&mut self, map: ClusterMap, extent: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster>;
+    /// This kafgate's id, if the client is a kafgate's probe.
+    fn id_for_probe(&self) -> Option<u32>;
     fn limits(&self) -> &Limits;
     fn denies(&self, key: i16) -> bool;
     fn now(&self) -> Instant;
@@ -89,8 +90,17 @@ pub struct Relay {
     /// The latest Produce with acks=0, which some servers answer all the same.
     unacknowledged: Option<Api>,
     seen_request: bool,
-    seen_response: bool,
+    answered: Answered,
     closing: bool,
+}
+
+/// How far the broker has gone with this client.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Answered {
+    Nothing,
+    /// What it answers before a login.
+    Login,
+    Request,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -112,7 +122,7 @@ impl Relay {
             request_rest: 0,
             unacknowledged: None,
             seen_request: false,
-            seen_response: false,
+            answered: Answered::Nothing,
             closing: false,
         }
     }
@@ -139,6 +149,11 @@ impl Relay {
     /// Whether a request awaits its response, or a response has been shown only in part.
     pub fn owes_response(&self) -> bool {
         !self.owed.is_empty() || !matches!(self.awaiting, Awaiting::Frame)
+    }
+
+    /// Whether the broker has answered a request that it answers only after a login, if it wants one.
+    pub fn has_served(&self) -> bool {
+        self.answered == Answered::Request || self.purpose == Purpose::Passthrough
     }
 
     /// Whether the next request bytes belong to a request that has been passed in part.

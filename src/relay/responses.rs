@@ -1,7 +1,8 @@
 //! From broker to client: responses are paired with their requests, and their addresses replaced.
 
-use super::{Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop};
-use crate::routes::{ClusterMap, Extent};
+use super::{Answered, Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, login};
+use crate::addr::{AdvertisedAddr, NodeId};
+use crate::routing::{ClusterMap, Extent};
 use crate::wire::addresses::Addresses;
 use crate::wire::api::{self, Api};
 use crate::wire::hints::Hints;
@@ -51,7 +52,7 @@ impl Relay {
 
     fn judge_response(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
         let length = *input.first_chunk().ok_or(WireError::Incomplete(4))?;
-        if !self.seen_response
+        if self.answered == Answered::Nothing
             && let Some(spoken) = Foreign::recognise(length)
         {
             return Err(Fault::BrokerSpeaks(spoken).into());
@@ -74,8 +75,8 @@ impl Relay {
                 _ => return Err(Fault::UnexpectedResponse(correlation_id).into()),
             }
         };
-        self.seen_response = true;
         if let Some(Owed { api, asked_at, .. }) = self.owed.pop_front() {
+            self.answered = self.answered.max(if login::is_part(api) { Answered::Login } else { Answered::Request });
             context.note(Event::Response { key: api.key, asked_at });
         }
         if self.owed.is_empty() {
@@ -106,7 +107,11 @@ impl Relay {
     fn judge_body(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         match (api.key, Layout::of(api)) {
             (api::API_VERSIONS, _) => {
-                Ok(Step::Replace(size, versions::capped(hold(input, size, context)?, api.version)?))
+                let mut frame = versions::capped(hold(input, size, context)?, api.version)?;
+                if let Some(id) = context.id_for_probe().filter(|_| api.version == 0) {
+                    versions::mark(&mut frame, id);
+                }
+                Ok(Step::Replace(size, frame))
             }
             (api::SASL_HANDSHAKE, _) if self.purpose == Purpose::ProxyLoggedIn => {
                 Ok(Step::Replace(size, sasl::no_login_wanted(&hold(input, size, context)?[4..HEAD])))
@@ -142,8 +147,9 @@ impl Relay {
     fn rewrite_front(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         let mut cursor = body(api, input, size)?;
         let addresses = Addresses::in_front(api, &mut cursor)?;
-        learn(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, context)?;
-        let mut front = addresses.rewrite(&input[..cursor.position()], |node| context.endpoint(node));
+        let endpoint =
+            observe(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, context)?;
+        let mut front = addresses.rewrite(&input[..cursor.position()], endpoint);
         set_length(&mut front, cursor.left())?;
         if cursor.left() > 0 {
             self.awaiting = Awaiting::Rest(cursor.left());
@@ -174,7 +180,7 @@ impl Relay {
             Awaiting::Hints { layout, size } => match Hints::read(layout, hold(input, size, context)?)? {
                 None => (Step::Pass(size), Awaiting::Frame),
                 Some(hints) => {
-                    learn(&hints.addresses, Extent::Part, context)?;
+                    _ = observe(&hints.addresses, Extent::Part, context)?;
                     (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
                 }
             },
@@ -196,8 +202,8 @@ fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], context: &mut impl Cont
     }
     let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
     let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
-    learn(&hints.addresses, Extent::Part, context)?;
-    let mut rewritten = [&frame[..tail], &hints.rewritten(|node| context.endpoint(node))].concat();
+    let endpoint = observe(&hints.addresses, Extent::Part, context)?;
+    let mut rewritten = [&frame[..tail], &hints.rewritten(endpoint)].concat();
     set_length(&mut rewritten, 0)?;
     Ok(Step::Replace(frame.len(), rewritten))
 }
@@ -210,12 +216,16 @@ fn body(api: Api, input: &[u8], size: usize) -> Result<Cursor<'_>, WireError> {
     Ok(cursor)
 }
 
-fn learn(addresses: &Addresses<'_>, extent: Extent, context: &mut impl Context) -> Result<(), Fault> {
+fn observe(
+    addresses: &Addresses<'_>,
+    extent: Extent,
+    context: &mut impl Context,
+) -> Result<impl Fn(NodeId) -> AdvertisedAddr, Fault> {
     let map = ClusterMap {
         cluster_id: addresses.cluster_id.map(|id| String::from_utf8_lossy(id).into_owned()),
         brokers: addresses.fields.iter().filter_map(|field| Some((field.node, field.real()?))).collect(),
     };
-    Ok(context.learn(&map, extent)?)
+    Ok(context.observe(map, extent)?)
 }
 
 /// Writes the length of a frame that starts with `front` and has `rest` more bytes.

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::net::IpAddr;
 
 use crate::metrics::CloseReason;
 use crate::net::tls::{Leg, explain};
@@ -17,6 +18,10 @@ pub struct Ending {
 impl Ending {
     pub fn new(reason: CloseReason, detail: impl Display) -> Self {
         Self { reason, detail: Some(detail.to_string().into()) }
+    }
+
+    pub fn not_allowed(client: IpAddr) -> Self {
+        Self::new(CloseReason::NotAllowed, format_args!("{client} is not in allow"))
     }
 
     pub fn of_error(leg: Leg, error: &io::Error) -> Self {

@@ -1,14 +1,24 @@
-//! One session's I/O: a thin driver for the state machine in `relay`.
+//! One session from admission to close, and the table of all.
 
+mod close_log;
+mod connect;
 mod ending;
 mod flow;
+mod host;
+mod lifecycle;
 mod pump;
+mod shared;
+mod table;
 mod timing;
 
 use std::time::Instant;
 
+pub use close_log::log_refusal;
 pub use ending::Ending;
+pub use lifecycle::{Admitted, Session};
 pub use pump::{Pause, Pump};
+pub use shared::{DrainPlan, Listeners, SessionLimit, Shared, State};
+pub use table::{Reached, SessionPermit, SessionStatus, SessionTable};
 
 use crate::config::Cluster;
 use crate::relay::{Context, Relay};

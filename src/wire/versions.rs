@@ -4,6 +4,10 @@ use super::api::{self, Api};
 use super::{Cursor, WireError};
 
 const UNSUPPORTED_VERSION: i16 = 35;
+/// What brokers' logs and quotas call kafgate's own requests.
+pub const CLIENT_ID: &str = "kafgate";
+/// "KG". No API has this key.
+const MARK: i16 = 0x4b47;
 
 /// Asked in place of an ApiVersions newer than kafgate knows, so that the broker itself refuses it. Before a
 /// login a broker answers ApiVersions successfully only once, and that answer must be kept for the retry.
@@ -24,6 +28,22 @@ pub fn capped(frame: &[u8], version: i16) -> Result<Vec<u8>, WireError> {
     }
     cursor.flexible = asked.is_flexible();
     lower_maximums(frame, cursor)
+}
+
+/// Adds `id` to a v0 response, as one more API. Only kafgate's own probes get it, and find loops by it.
+pub fn mark(frame: &mut Vec<u8>, id: u32) {
+    const ENTRIES: usize = 14;
+    let Some(&[.., a, b, c, d]) = frame.first_chunk::<ENTRIES>() else { return };
+    let count = u32::from_be_bytes([a, b, c, d]).wrapping_add(1);
+    frame.splice(ENTRIES..ENTRIES, MARK.to_be_bytes().into_iter().chain(id.to_be_bytes()));
+    let length = frame.len() as u32 - 4;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    frame[ENTRIES - 4..ENTRIES].copy_from_slice(&count.to_be_bytes());
+}
+
+/// The id in an API's key, minimum and maximum, if [`mark`] wrote them.
+pub fn marked_id([key, high, low]: [i16; 3]) -> Option<u32> {
+    (key == MARK).then_some(u32::from(high as u16) << 16 | u32::from(low as u16))
 }
 
 fn lower_maximums(frame: &[u8], mut list: Cursor<'_>) -> Result<Vec<u8>, WireError> {

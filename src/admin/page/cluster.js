@@ -46,9 +46,11 @@ function problems(cluster) {
   /** @type {(tone: string, who: string, what: string | false | null) => Element[]} */
   const item = (tone, who, what) => (what ? [html(`li.${tone}`, {}, html("b", {}, who), what)] : []);
   const sharesVip = cluster.mode === "shared-vip";
+  const lacksLogin = cluster.blind && !cluster.login_problem;
   return [
     ...item("bad", "Shared VIP", sharesVip && "all brokers have one endpoint, on purpose; clients will fail"),
-    ...item("warn", "No login", cluster.blind && "the brokers give kafgate no map, so it learns routes from clients"),
+    ...item("bad", "Login fails", cluster.login_problem),
+    ...item("warn", "No login", lacksLogin && "the brokers give kafgate no map, so it learns routes from clients"),
     ...cluster.seeds.flatMap((seed) => item("bad", `Seed ${seed.address}`, !cluster.reachable && seed.problem)),
     ...cluster.brokers.flatMap((broker) => item(TONES[broker.state], `Broker ${broker.id}`, broker.problem)),
   ];

@@ -20,6 +20,7 @@ type Cluster = {
   mode: string;
   reachable: boolean;
   blind: boolean;
+  login_problem: string | null;
   discovery_age_seconds: number | null;
   endpoint: string;
   traffic: Traffic;

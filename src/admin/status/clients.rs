@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BrokerState, ClusterStatus, spelt_out};
 use crate::addr::NodeId;
-use crate::server::{Reached, Server, SessionStatus};
+use crate::process::Server;
+use crate::session::{Reached, SessionStatus};
 
 /// As many as the page's picture has room for.
 const BUSIEST: usize = 6;
@@ -68,7 +69,7 @@ pub(super) fn reach(cluster: &ClusterStatus, reached: &Reached) -> Vec<Reach> {
         cluster: cluster.name.clone(),
         broker,
         endpoint: endpoint.clone(),
-        reached: reached.contains(&(cluster.name.clone(), broker)),
+        reached: reached.contains(&(cluster.name.as_str().into(), broker)),
     };
     endpoints.map(describe).collect()
 }

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClientStatus, clients, seconds, spelt_out};
 use crate::addr::NodeId;
+use crate::cluster::ClusterHandle;
 use crate::config::Mode;
 use crate::metrics::BrokerMetrics;
-use crate::routes::Door;
-use crate::server::{BrokerSurvey, Gateway, Report, SeedSurvey, Server, SessionStatus};
+use crate::process::Server;
+use crate::routing::{Broker, Endpoint, Probed, Snapshot, State, endpoints};
+use crate::session::SessionStatus;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ClusterStatus {
@@ -18,7 +20,10 @@ pub struct ClusterStatus {
     pub mode: String,
     pub reachable: bool,
     /// The brokers give kafgate no map, so routes are learned from clients.
-    pub blind: bool,
+    #[serde(rename = "blind")]
+    pub cannot_poll: bool,
+    /// Why kafgate's own login fails.
+    pub login_problem: Option<String>,
     pub discovery_age_seconds: Option<f64>,
     /// The bootstrap endpoint. `listen` and `traffic` are its own.
     pub endpoint: String,
@@ -59,7 +64,9 @@ pub enum BrokerState {
     Checking,
     Down,
     Absent,
-    Barred,
+    #[serde(rename = "barred")]
+    #[strum(to_string = "barred")]
+    Unroutable,
     Portless,
 }
 
@@ -74,20 +81,23 @@ pub struct Traffic {
 }
 
 impl ClusterStatus {
-    pub(super) fn of(server: &Server, gateway: &Gateway, sessions: &[SessionStatus]) -> Self {
-        let (config, survey) = (gateway.config(), gateway.survey());
+    pub(super) fn of(server: &Server, handle: &ClusterHandle, sessions: &[SessionStatus]) -> Self {
+        let routes = handle.routes();
+        let config = &routes.config;
+        let seed = |seed: &Probed| SeedStatus { address: seed.target.real().to_string(), problem: failure(seed) };
         let mut cluster = Self {
             name: config.name.clone(),
-            cluster_id: survey.cluster_id.as_deref().map(spelt_out),
+            cluster_id: routes.cluster_id.as_deref().map(spelt_out),
             mode: mode_name(config.mode).to_owned(),
-            reachable: is_reachable(gateway),
-            blind: survey.blind,
-            discovery_age_seconds: discovery_age(gateway).map(seconds),
+            reachable: routes.health.reachable,
+            cannot_poll: routes.health.cannot_poll,
+            login_problem: routes.login_problem().map(ToString::to_string),
+            discovery_age_seconds: discovery_age(&routes).map(seconds),
             endpoint: config.bootstrap_endpoint.to_string(),
             listen: config.listen.to_string(),
-            traffic: Traffic::of(&gateway.series(Door::Bootstrap)),
-            seeds: survey.seeds.iter().map(SeedStatus::of).collect(),
-            brokers: survey.brokers.iter().map(|broker| BrokerStatus::of(gateway, broker)).collect(),
+            traffic: Traffic::of(&handle.series(Endpoint::Bootstrap)),
+            seeds: routes.seeds.iter().map(seed).collect(),
+            brokers: routes.brokers.iter().map(|(&id, broker)| BrokerStatus::of(handle, &routes, id, broker)).collect(),
             client_count: 0,
             busiest_clients: Vec::new(),
         };
@@ -96,46 +106,42 @@ impl ClusterStatus {
     }
 }
 
-impl SeedStatus {
-    fn of(seed: &SeedSurvey) -> Self {
-        Self { address: seed.seed.to_string(), problem: failure(seed.report.as_ref()) }
-    }
-}
-
 impl BrokerStatus {
-    fn of(gateway: &Gateway, found: &BrokerSurvey) -> Self {
-        let (state, problem) = judge(found);
+    fn of(handle: &ClusterHandle, routes: &Snapshot, id: NodeId, broker: &Broker) -> Self {
+        let (state, problem) = judge(routes, id, broker);
+        let listen = endpoints::listen_addr(&routes.config, id).filter(|_| broker.endpoint.is_some());
         Self {
-            id: found.id,
+            id,
             state,
             problem,
-            endpoint: found.endpoint.as_ref().map(ToString::to_string),
-            listen: found.listen.as_ref().map(ToString::to_string),
-            real: found.broker.real.to_string(),
-            dialled: found.dialled.to_string(),
-            traffic: Traffic::of(&gateway.series(Door::Node(found.id))),
+            endpoint: broker.endpoint.as_ref().map(ToString::to_string),
+            listen: listen.map(|listen| listen.to_string()),
+            real: broker.address.target.real().to_string(),
+            dialled: broker.address.target.dialled().to_string(),
+            traffic: Traffic::of(&handle.series(Endpoint::Node(id))),
         }
     }
 }
 
-fn judge(found: &BrokerSurvey) -> (BrokerState, Option<String>) {
+fn judge(routes: &Snapshot, id: NodeId, broker: &Broker) -> (BrokerState, Option<String>) {
     const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
-    let broker = &found.broker;
-    let (state, problem) = match (&broker.bar, found.rival) {
-        (None, _) if !broker.is_present() => (BrokerState::Absent, "the cluster's map no longer lists it".to_owned()),
-        (Some(bar), _) => (BrokerState::Barred, bar.to_string()),
-        (_, Some(rival)) => (BrokerState::Portless, format!("broker {rival} has its port; {FIX}")),
-        _ if found.endpoint.is_none() => (BrokerState::Portless, format!("it has no port; {FIX}")),
-        _ if !broker.vetted || broker.doubt.is_some() => return (BrokerState::Checking, None),
-        _ if broker.live => return (BrokerState::Up, None),
-        _ => (BrokerState::Down, failure(found.report.as_ref()).unwrap_or_else(|| "it does not answer".to_owned())),
+    let (state, problem) = match (&broker.state, routes.ports.rival(&routes.config, id)) {
+        (State::Unroutable(reason), _) => (BrokerState::Unroutable, reason.to_string()),
+        _ if !broker.is_present() => (BrokerState::Absent, "the cluster's map no longer lists it".to_owned()),
+        (_, Some(rival)) if routes.lacks_port(broker) => {
+            (BrokerState::Portless, format!("broker {rival} has its port; {FIX}"))
+        }
+        _ if routes.lacks_port(broker) => (BrokerState::Portless, format!("it has no port; {FIX}")),
+        (State::AwaitingProbe | State::AwaitingMap { .. }, _) => return (BrokerState::Checking, None),
+        _ if broker.address.live => return (BrokerState::Up, None),
+        _ => (BrokerState::Down, failure(&broker.address).unwrap_or_else(|| "it does not answer".to_owned())),
     };
     (state, Some(problem))
 }
 
 /// A broker that answers, and only wants a login, has not failed.
-fn failure(report: Option<&Report>) -> Option<String> {
-    report.filter(|report| !report.findings.live)?.error.as_ref().map(ToString::to_string)
+fn failure(address: &Probed) -> Option<String> {
+    address.failure.as_ref().filter(|_| !address.live).map(ToString::to_string)
 }
 
 impl Traffic {
@@ -150,14 +156,8 @@ impl Traffic {
     }
 }
 
-/// Until its own first answer, an upgraded process goes by what the old one knew, so readiness has no gap.
-pub fn is_reachable(gateway: &Gateway) -> bool {
-    let health = gateway.health();
-    health.reachable || (health.last_answer.is_none() && gateway.table().brokers.values().any(|broker| broker.live))
-}
-
-pub fn discovery_age(gateway: &Gateway) -> Option<Duration> {
-    gateway.health().last_answer.map(|at| at.elapsed())
+pub fn discovery_age(routes: &Snapshot) -> Option<Duration> {
+    routes.health.last_answer.map(|at| at.elapsed())
 }
 
 pub fn mode_name(mode: Mode) -> &'static str {

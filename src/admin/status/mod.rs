@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 pub use clients::{ClientStatus, Reach};
 pub use clusters::{BrokerState, BrokerStatus, ClusterStatus, SeedStatus, Traffic};
-pub(super) use clusters::{discovery_age, is_reachable, mode_name};
+pub(super) use clusters::{discovery_age, mode_name};
 pub use filter::{BadFilter, Filter, Order};
 pub use sessions::{OldestRequest, Session};
 
-use crate::server::Server;
+use crate::process::Server;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -38,7 +38,7 @@ impl Status {
     pub(super) fn of(server: &Server, filter: &Filter) -> Result<Self, BadFilter> {
         let open = server.sessions();
         let clusters: Vec<_> =
-            server.clusters().iter().map(|gateway| ClusterStatus::of(server, gateway, &open)).collect();
+            server.clusters().iter().map(|cluster| ClusterStatus::of(server, cluster, &open)).collect();
         filter.check_cluster(&clusters)?;
         let reach = filter.client()?.map(|(address, _)| {
             let reached = server.reached_by(address);
@@ -51,7 +51,7 @@ impl Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             uptime_seconds: seconds(server.uptime()),
-            ready: !server.is_draining() && clusters.iter().any(|cluster| cluster.reachable),
+            ready: !server.is_draining() && server.clusters().iter().any(|cluster| cluster.routes().health.ready),
             draining: server.is_draining(),
             session_limit: server.session_limit(),
             open_sessions,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{seconds, spelt_out};
 use crate::addr::NodeId;
-use crate::server::SessionStatus;
+use crate::session::SessionStatus;
 use crate::wire::api;
 
 #[derive(Debug, Serialize, Deserialize)]

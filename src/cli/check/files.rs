@@ -9,8 +9,7 @@ use humantime::format_rfc3339_seconds;
 use crate::addr::NodeId;
 use crate::config::{Admin, BrokerPorts, ClientTls, Cluster, Credentials, Mode, Secret};
 use crate::net::tls::{ClientContext, ServerContext};
-use crate::routes::endpoints;
-use crate::server::Survey;
+use crate::routing::{Snapshot, endpoints};
 
 pub fn of_admin(admin: Option<&Admin>) -> Option<String> {
     unreadable("the admin token", admin?.token.as_ref()?)
@@ -39,8 +38,8 @@ pub fn towards_brokers(cluster: &Cluster) -> Vec<String> {
     faults
 }
 
-/// `survey` has the brokers, if the cluster was asked.
-pub fn towards_clients(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String> {
+/// `routes` has the brokers, if the cluster was asked.
+pub fn towards_clients(cluster: &Cluster, routes: Option<&Snapshot>) -> Vec<String> {
     let ClientTls::Terminate(tls) = &cluster.tls else { return Vec::new() };
     let context = match ServerContext::load(tls) {
         Ok(context) => context,
@@ -52,7 +51,7 @@ pub fn towards_clients(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String
         faults
             .push(format!("{file} is not valid before {}; check this machine's clock", format_rfc3339_seconds(start)));
     }
-    let uncovered = uncovered_hosts(cluster, survey, &context);
+    let uncovered = uncovered_hosts(cluster, routes, &context);
     if !uncovered.is_empty() {
         faults.push(format!(
             "{file} does not cover {}, which clients will dial; it is for {}. Get a certificate with the missing \
@@ -64,8 +63,8 @@ pub fn towards_clients(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String
     faults
 }
 
-fn uncovered_hosts(cluster: &Cluster, survey: Option<&Survey>, context: &ServerContext) -> Vec<String> {
-    let known = survey.iter().flat_map(|survey| &survey.brokers).map(|broker| broker.id);
+fn uncovered_hosts(cluster: &Cluster, routes: Option<&Snapshot>, context: &ServerContext) -> Vec<String> {
+    let known = routes.iter().flat_map(|routes| routes.brokers.keys().copied());
     let nodes = cluster.pins.iter().map(|pin| pin.id).chain(known);
     let mut hosts: BTreeSet<String> =
         nodes.filter_map(|node| Some(endpoints::advertised(cluster, node)?.0.host)).collect();

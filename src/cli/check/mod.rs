@@ -8,8 +8,9 @@ use futures_util::future::join_all;
 
 use super::command::block_on;
 use super::report::{self, firewall, passthrough, ports};
+use crate::cluster::survey;
 use crate::config::{ClientTls, Cluster, Source};
-use crate::server::{self, BrokerSurvey, Survey};
+use crate::routing::{Broker, Snapshot};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,32 +58,34 @@ pub fn run(args: Args) -> ExitCode {
 
 async fn judge(cluster: &Cluster, connect: bool) -> Verdict {
     let mut faults = files::towards_brokers(cluster);
-    let mut survey = None;
+    let mut routes = None;
     if connect && faults.is_empty() {
         // A certificate for clients that does not load is reported below, and must not keep brokers from being asked.
         let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
-        let surveyed = server::survey(&Cluster { tls, ..cluster.clone() }).await;
-        survey = surveyed.map_err(|error| faults.push(error.to_string())).ok();
+        let surveyed = survey(Cluster { tls, ..cluster.clone() }).await;
+        routes = surveyed.map_err(|error| faults.push(error.to_string())).ok();
     }
-    faults.extend(files::towards_clients(cluster, survey.as_ref()));
+    faults.extend(files::towards_clients(cluster, routes.as_deref()));
 
-    let mut paragraphs = report::overview(cluster, survey.as_ref());
+    let mut paragraphs = report::overview(cluster, routes.as_deref());
     paragraphs.extend(passthrough::broker_settings(cluster));
-    if let Some(survey) = &survey {
-        if !survey.brokers.is_empty() {
-            paragraphs.push(firewall::fewest_rules(cluster, survey));
-            paragraphs.extend(ports::smallest_range(cluster, survey));
+    if let Some(routes) = &routes {
+        if !routes.brokers.is_empty() {
+            paragraphs.push(firewall::fewest_rules(cluster, routes));
+            paragraphs.extend(ports::smallest_range(cluster, routes));
         }
-        paragraphs.extend(report::troubles(cluster, survey).await);
-        faults.extend(shortfall(survey));
+        paragraphs.extend(report::troubles(cluster, routes).await);
+        faults.extend(shortfall(routes));
     }
     Verdict { paragraphs, faults }
 }
 
-fn shortfall(survey: &Survey) -> Option<String> {
-    let serves = |found: &&BrokerSurvey| found.broker.live && found.broker.bar.is_none() && found.endpoint.is_some();
-    match (survey.brokers.iter().filter(serves).count(), survey.brokers.len()) {
-        (_, 0) if survey.blind => Some("`--connect` needs a login that the brokers accept, to list them".to_owned()),
+fn shortfall(routes: &Snapshot) -> Option<String> {
+    let serves = |it: &&Broker| it.address.live && it.unroutable().is_none() && !routes.lacks_port(it);
+    match (routes.brokers.values().filter(serves).count(), routes.brokers.len()) {
+        (_, 0) if routes.health.cannot_poll => {
+            Some("`--connect` needs a login that the brokers accept, to list them".to_owned())
+        }
         (_, 0) => Some("no broker was found".to_owned()),
         (served, all) => (served < all).then(|| format!("clients would reach {served} of {all} brokers")),
     }

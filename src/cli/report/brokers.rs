@@ -1,33 +1,28 @@
 //! The table of broker, endpoint and real address.
 
 use super::{columns, with_commas};
-use crate::addr::bracketed;
+use crate::addr::{NodeId, bracketed};
 use crate::config::{BrokerPorts, ClientTls, Cluster, Mode};
-use crate::routes::endpoints;
-use crate::server::{BrokerSurvey, Survey};
+use crate::routing::{Broker, Snapshot, endpoints};
 
 const HEADER: [&str; 4] = ["BROKER", "ENDPOINT", "REAL ADDRESS", "STATE"];
 const LEARNED: &str = "learned from the cluster";
 
-pub fn found(survey: &Survey) -> String {
-    let row = |found: &BrokerSurvey| {
-        let BrokerSurvey { id, broker, dialled, endpoint, .. } = found;
+pub fn found(routes: &Snapshot) -> String {
+    let row = |(&id, broker): (&NodeId, &Broker)| {
         let state = match () {
-            _ if endpoint.is_none() => "no port",
-            _ if broker.bar.is_some() => "not routed",
-            _ if !broker.live => "unreachable",
+            _ if routes.lacks_port(broker) => "no port",
+            _ if broker.unroutable().is_some() => "not routed",
+            _ if !broker.address.live => "unreachable",
             _ => "ok",
         };
-        let real =
-            if *dialled == *broker.real { dialled.to_string() } else { format!("{} via {dialled}", broker.real) };
-        vec![
-            id.to_string(),
-            endpoint.as_ref().map_or("none".to_owned(), |addr| addr.to_string()),
-            real,
-            state.to_owned(),
-        ]
+        let (real, dialled) = (broker.address.target.real(), broker.address.target.dialled());
+        let real = if *dialled == real.0 { dialled.to_string() } else { format!("{real} via {dialled}") };
+        let shared = routes.config.leaderless.then_some(&routes.config.bootstrap_endpoint);
+        let endpoint = broker.endpoint.as_ref().or(shared).map_or("none".to_owned(), ToString::to_string);
+        vec![id.to_string(), endpoint, real, state.to_owned()]
     };
-    columns(&HEADER, survey.brokers.iter().map(row))
+    columns(&HEADER, routes.brokers.iter().map(row))
 }
 
 pub fn planned(cluster: &Cluster) -> String {
@@ -53,6 +48,6 @@ fn rule_for_others(cluster: &Cluster) -> Option<String> {
             Some(format!("{host}:{} + id mod {}", advertised.first, advertised.size()))
         }
         BrokerPorts::Sni => Some(format!("{host}:{}", cluster.bootstrap_endpoint.port)),
-        BrokerPorts::None => None,
+        BrokerPorts::None => cluster.leaderless.then(|| cluster.bootstrap_endpoint.to_string()),
     }
 }

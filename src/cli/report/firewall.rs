@@ -8,8 +8,7 @@ use ipnet::IpNet;
 use super::{columns, section, with_commas};
 use crate::addr::{HostPort, PortRange};
 use crate::config::{BrokerPorts, Cluster, Credentials, Mode};
-use crate::routes::endpoints;
-use crate::server::{Report, Survey};
+use crate::routing::{Probed, Snapshot, endpoints};
 
 /// TCP ports, by host.
 #[derive(Default, PartialEq)]
@@ -37,7 +36,7 @@ pub fn ports_to_open(cluster: &Cluster) -> String {
 }
 
 /// For the brokers that there are now.
-pub fn fewest_rules(cluster: &Cluster, survey: &Survey) -> String {
+pub fn fewest_rules(cluster: &Cluster, routes: &Snapshot) -> String {
     let sources = match (cluster.allow.is_empty(), cluster.proxy_protocol_from.is_empty()) {
         (true, _) => "clients".to_owned(),
         (false, true) => networks(&cluster.allow),
@@ -47,8 +46,8 @@ pub fn fewest_rules(cluster: &Cluster, survey: &Survey) -> String {
         let row = |(hosts, ports)| vec![direction.to_owned(), from.to_owned(), hosts, ports];
         openings.rules().into_iter().map(row).collect()
     };
-    let mut rules = rows("inbound", &sources, inbound(cluster, survey));
-    rules.extend(rows("outbound", "kafgate", outbound(cluster, survey)));
+    let mut rules = rows("inbound", &sources, inbound(cluster, routes));
+    rules.extend(rows("outbound", "kafgate", outbound(cluster, routes)));
     let mut lines = vec![columns(&["DIRECTION", "FROM", "TO", "TCP PORTS"], rules)];
     if let Some(Credentials::OauthClient { token_url, .. }) =
         cluster.upstream.sasl.as_ref().map(|login| &login.credentials)
@@ -59,10 +58,10 @@ pub fn fewest_rules(cluster: &Cluster, survey: &Survey) -> String {
     section("The fewest firewall rules for today's brokers:", lines)
 }
 
-fn inbound(cluster: &Cluster, survey: &Survey) -> Openings {
+fn inbound(cluster: &Cluster, routes: &Snapshot) -> Openings {
     let mut openings = Openings::from_iter([cluster.bootstrap_endpoint.0.clone()]);
     let mut in_range = BTreeSet::new();
-    for (node, endpoint) in survey.brokers.iter().filter_map(|broker| Some((broker.id, broker.endpoint.clone()?))) {
+    for (node, endpoint) in routes.brokers.iter().filter_map(|(&id, broker)| Some((id, broker.endpoint.clone()?))) {
         if cluster.mode != Mode::PerBroker || cluster.pin(node).is_some_and(|pin| pin.advertise.is_some()) {
             openings.extend([endpoint.0]);
         } else {
@@ -76,19 +75,15 @@ fn inbound(cluster: &Cluster, survey: &Survey) -> Openings {
     openings
 }
 
-fn outbound(cluster: &Cluster, survey: &Survey) -> Openings {
+fn outbound(cluster: &Cluster, routes: &Snapshot) -> Openings {
     if let Some(tunnel) = &cluster.upstream.tunnel {
         return Openings::from_iter([tunnel.addr.clone()]);
     }
-    let addresses = |dialled: &HostPort, report: &Option<Report>| match report
-        .as_ref()
-        .map(|report| report.findings.resolved.as_slice())
-    {
-        None | Some([]) => vec![dialled.clone()],
-        Some(resolved) => resolved.iter().copied().map(HostPort::from).collect(),
+    let addresses = |probed: &Probed| match &probed.resolved[..] {
+        [] => vec![probed.target.dialled().clone()],
+        resolved => resolved.iter().copied().map(HostPort::from).collect(),
     };
-    let seeds = survey.seeds.iter().flat_map(|seed| addresses(&seed.dialled, &seed.report));
-    seeds.chain(survey.brokers.iter().flat_map(|broker| addresses(&broker.dialled, &broker.report))).collect()
+    routes.addresses().flat_map(addresses).collect()
 }
 
 impl Openings {

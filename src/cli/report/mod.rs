@@ -11,7 +11,7 @@ use std::io::{self, Write};
 
 use super::page::printable;
 use crate::config::{ClientTls, Cluster, Mode};
-use crate::server::Survey;
+use crate::routing::Snapshot;
 
 const SHARED_VIP_WARNING: &str = "\
 WARNING: shared-vip is a misconfiguration, on purpose. Every broker is advertised at one address, so requests reach
@@ -19,10 +19,11 @@ the wrong broker: producers time out, consumers stall, and acks=0 records are lo
 Use it only to see that happen. Broker ports and the endpoints of pins are not used in this mode.";
 
 /// The table of brokers, the ports to open, the line for clients, and the fix for whatever failed.
-pub async fn print_start(cluster: &Cluster, survey: &Survey) {
-    let mut paragraphs = overview(cluster, Some(survey));
-    paragraphs.extend(troubles(cluster, survey).await);
-    if !survey.reachable {
+pub async fn print_start(routes: &Snapshot) {
+    let cluster = &routes.config;
+    let mut paragraphs = overview(cluster, Some(routes));
+    paragraphs.extend(troubles(cluster, routes).await);
+    if !routes.health.reachable {
         paragraphs
             .push("Kafka is down or out of reach. kafgate stays up, and serves once a broker answers.".to_owned());
     }
@@ -30,12 +31,12 @@ pub async fn print_start(cluster: &Cluster, survey: &Survey) {
     tokio::task::spawn_blocking(move || print(&paragraphs));
 }
 
-/// Without a survey, the table has what the config alone determines.
-pub(super) fn overview(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String> {
-    let id = survey.and_then(|survey| survey.cluster_id.as_ref()).map(|id| format!(" (id {})", id.escape_debug()));
+/// Without routes, the table has what the config alone determines.
+pub(super) fn overview(cluster: &Cluster, routes: Option<&Snapshot>) -> Vec<String> {
+    let id = routes.and_then(|routes| routes.cluster_id.as_ref()).map(|id| format!(" (id {})", id.escape_debug()));
     let mut paragraphs = vec![
         format!("Cluster {}{}", cluster.name, id.unwrap_or_default()),
-        survey.filter(|survey| !survey.brokers.is_empty()).map_or_else(|| brokers::planned(cluster), brokers::found),
+        routes.filter(|routes| !routes.brokers.is_empty()).map_or_else(|| brokers::planned(cluster), brokers::found),
         firewall::ports_to_open(cluster),
         for_clients(cluster),
     ];
@@ -46,10 +47,10 @@ pub(super) fn overview(cluster: &Cluster, survey: Option<&Survey>) -> Vec<String
 }
 
 /// A paragraph for each thing that keeps kafgate from knowing a broker, or clients from reaching one.
-pub(super) async fn troubles(cluster: &Cluster, survey: &Survey) -> Vec<String> {
-    let mut paragraphs = Vec::from_iter(troubles::of_seeds(survey));
-    paragraphs.extend(troubles::of_brokers(cluster, survey, &locate::seeds_by_broker(cluster, survey).await));
-    paragraphs.extend(ports::missing(cluster, survey));
+pub(super) async fn troubles(cluster: &Cluster, routes: &Snapshot) -> Vec<String> {
+    let mut paragraphs = Vec::from_iter(troubles::of_seeds(routes));
+    paragraphs.extend(troubles::of_brokers(cluster, routes, &locate::seeds_by_broker(cluster, routes).await));
+    paragraphs.extend(ports::missing(cluster, routes));
     paragraphs
 }
 

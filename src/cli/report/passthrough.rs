@@ -2,7 +2,7 @@
 
 use super::section;
 use crate::config::{ClientTls, Cluster, Pin};
-use crate::routes::endpoints;
+use crate::routing::endpoints;
 
 const LISTENER: &str = "INGRESS";
 

@@ -6,14 +6,14 @@ use std::net::SocketAddr;
 use super::section;
 use crate::addr::{HostPort, NodeId, PortRange};
 use crate::config::{BrokerPorts, Cluster, Mode};
-use crate::server::{BrokerSurvey, Survey};
+use crate::routing::{Snapshot, endpoints};
 
 /// A paragraph for each such broker, with its pin.
-pub fn missing(cluster: &Cluster, survey: &Survey) -> Vec<String> {
-    let mut free = free_ports(cluster, survey);
-    let portless = survey.brokers.iter().filter(|broker| broker.endpoint.is_none());
-    let describe = |&BrokerSurvey { id: node, rival, .. }: &BrokerSurvey| {
-        let cause = match (rival, cluster.broker_ports) {
+pub fn missing(cluster: &Cluster, routes: &Snapshot) -> Vec<String> {
+    let mut free = free_ports(cluster, routes);
+    let portless = routes.brokers.iter().filter(|(_, broker)| routes.lacks_port(broker)).map(|(&node, _)| node);
+    let describe = |node: NodeId| {
+        let cause = match (routes.ports.rival(cluster, node), cluster.broker_ports) {
             (Some(rival), _) => format!("broker {rival} has the one that its id gives"),
             (None, BrokerPorts::Range { .. }) => "a pin has the one that its id gives".to_owned(),
             (None, _) => "only pins are bound, and it has none".to_owned(),
@@ -29,10 +29,10 @@ pub fn missing(cluster: &Cluster, survey: &Survey) -> Vec<String> {
 }
 
 /// Bound and outside ports that nothing has. Those of the range come first, since the firewall has them open.
-fn free_ports(cluster: &Cluster, survey: &Survey) -> impl Iterator<Item = (u16, u16)> {
-    let listeners =
-        cluster.pins.iter().map(|pin| &pin.listen).chain(survey.brokers.iter().map(|broker| &broker.listen));
-    let taken: BTreeSet<u16> = listeners.flatten().chain([&cluster.listen]).map(|listen| listen.port()).collect();
+fn free_ports(cluster: &Cluster, routes: &Snapshot) -> impl Iterator<Item = (u16, u16)> {
+    let of_brokers = routes.brokers.keys().filter_map(|&node| endpoints::listen_addr(cluster, node));
+    let listeners = cluster.pins.iter().filter_map(|pin| pin.listen.clone()).chain(of_brokers);
+    let taken: BTreeSet<u16> = listeners.map(|listen| listen.port()).chain([cluster.listen.port()]).collect();
     let (bound, outside) = match cluster.broker_ports {
         BrokerPorts::Range { bound, advertised } => (bound.first, advertised.first),
         BrokerPorts::Sni | BrokerPorts::None => (cluster.listen.port(), cluster.bootstrap_endpoint.port),
@@ -40,10 +40,10 @@ fn free_ports(cluster: &Cluster, survey: &Survey) -> impl Iterator<Item = (u16, 
     (bound..=u16::MAX).zip(outside..=u16::MAX).filter(move |(port, _)| !taken.contains(port))
 }
 
-pub fn smallest_range(cluster: &Cluster, survey: &Survey) -> Option<String> {
+pub fn smallest_range(cluster: &Cluster, routes: &Snapshot) -> Option<String> {
     let (BrokerPorts::Range { bound, .. }, Mode::PerBroker) = (cluster.broker_ports, cluster.mode) else { return None };
     let has_own = |node: NodeId| cluster.pin(node).is_some_and(|pin| pin.listen.is_some());
-    let nodes: Vec<NodeId> = survey.brokers.iter().map(|broker| broker.id).filter(|&node| !has_own(node)).collect();
+    let nodes: Vec<NodeId> = routes.brokers.keys().copied().filter(|&node| !has_own(node)).collect();
     let pinned: BTreeSet<u16> = cluster.pins.iter().filter_map(|pin| Some(pin.listen.as_ref()?.port())).collect();
     let fits = |range: &PortRange| {
         let mut taken = pinned.clone();

@@ -59,7 +59,9 @@ fn routes(page: &mut Page, cluster: &ClusterStatus) {
     for (who, problem) in seeds.filter(|_| !cluster.reachable).chain(brokers) {
         problem.iter().for_each(|problem| page.paragraph("  ! ", &format!("{who}: {problem}")));
     }
-    if cluster.blind {
+    if let Some(problem) = &cluster.login_problem {
+        page.paragraph("  ! ", &format!("kafgate's own login fails: {problem}"));
+    } else if cluster.cannot_poll {
         page.paragraph("  ! ", "The brokers want a login that kafgate lacks, so it learns routes from its clients.");
     }
 }

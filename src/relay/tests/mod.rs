@@ -12,7 +12,7 @@ use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
 use super::{Context, Event, Fault, Purpose, Relay, Step};
 use crate::addr::{AdvertisedAddr, HostPort, NodeId};
 use crate::config::Limits;
-use crate::routes::{ClusterMap, Extent, OtherCluster};
+use crate::routing::{ClusterMap, Extent, OtherCluster};
 
 #[derive(Default)]
 struct FakeContext {
@@ -22,14 +22,16 @@ struct FakeContext {
 }
 
 impl Context for FakeContext {
-    fn learn(&mut self, map: &ClusterMap, _: Extent) -> Result<(), OtherCluster> {
-        self.learned.push(map.clone());
-        Ok(())
+    fn observe(&mut self, map: ClusterMap, _: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
+        self.learned.push(map);
+        Ok(|node: NodeId| {
+            let (host, port) = samples::gate(node.0);
+            AdvertisedAddr(HostPort { host: host.to_string(), port: port as u16 })
+        })
     }
 
-    fn endpoint(&self, node: NodeId) -> AdvertisedAddr {
-        let (host, port) = samples::gate(node.0);
-        AdvertisedAddr(HostPort { host: host.to_string(), port: port as u16 })
+    fn id_for_probe(&self) -> Option<u32> {
+        None
     }
 
     fn limits(&self) -> &Limits {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use kafgate::addr::{AdvertisedAddr, HostPort, NodeId};
 use kafgate::config::Limits;
 use kafgate::relay::{Context, Event, Fault, Step};
-use kafgate::routes::{ClusterMap, Extent, OtherCluster};
+use kafgate::routing::{ClusterMap, Extent, OtherCluster};
 
 /// In every real host, and nowhere else.
 pub const SECRET: &str = "real.internal";
@@ -24,12 +24,12 @@ pub fn assert_no_secret_in(bytes: &[u8]) {
 }
 
 impl Context for FakeContext {
-    fn learn(&mut self, _: &ClusterMap, _: Extent) -> Result<(), OtherCluster> {
-        Ok(())
+    fn observe(&mut self, _: ClusterMap, _: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
+        Ok(|node: NodeId| AdvertisedAddr(endpoint(node.0)))
     }
 
-    fn endpoint(&self, node: NodeId) -> AdvertisedAddr {
-        AdvertisedAddr(endpoint(node.0))
+    fn id_for_probe(&self) -> Option<u32> {
+        None
     }
 
     fn limits(&self) -> &Limits {

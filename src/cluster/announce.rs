@@ -1,0 +1,71 @@
+//! Logs what has changed in a cluster's routes.
+
+use tracing::{error, info, warn};
+
+use crate::addr::{NodeId, bracketed};
+use crate::routing::{Broker, Endpoint, FailureKind, Probed, Refusal, Snapshot, State};
+
+pub fn announce(before: &Snapshot, after: &Snapshot) {
+    let cluster = after.config.name.as_str();
+    for seed in &after.seeds {
+        if let Some(detail) = new_failure(before.seeds.iter().find(|was| was.target == seed.target), seed) {
+            warn!(cluster, seed = %seed.target.real(), detail, "seed probe failed");
+        }
+    }
+    for (&node, broker) in &after.brokers {
+        announce_broker(after, node, before.brokers.get(&node), broker);
+    }
+
+    let (was, health) = (&before.health, &after.health);
+    if !health.started || (was.started && was.reachable == health.reachable) {
+        return;
+    }
+    if health.reachable {
+        let brokers = after.brokers.values().filter(|broker| broker.is_present()).count();
+        let detail =
+            health.cannot_poll.then_some("the brokers need SASL, so routes are learned from clients' sessions");
+        info!(cluster, brokers, detail, "cluster is reachable");
+    } else {
+        let detail = format!("{}; kafgate stays up and keeps asking", Refusal::of(after, Endpoint::Bootstrap));
+        error!(cluster, detail, "cluster is unreachable");
+    }
+}
+
+fn announce_broker(routes: &Snapshot, node: NodeId, was: Option<&Broker>, is: &Broker) {
+    let (cluster, broker, real) = (routes.config.name.as_str(), node.0, is.address.target.real());
+    let is_same = |was: &Broker| {
+        was.address.target.real() == real && was.endpoint == is.endpoint && (was.is_present() || !is.is_present())
+    };
+    if let Some(endpoint) = is.endpoint.as_ref().filter(|_| !was.is_some_and(is_same)) {
+        info!(cluster, broker, %real, %endpoint, "route");
+    }
+    let lacks_port = |it: &Broker| routes.lacks_port(it) && it.state != State::AwaitingProbe;
+    if lacks_port(is) && !was.is_some_and(lacks_port) {
+        error!(cluster, broker, detail = no_port(routes, node), "port conflict");
+    }
+    if let Some(reason) = is.unroutable().filter(|&reason| was.and_then(Broker::unroutable) != Some(reason)) {
+        error!(cluster, broker, %real, detail = %reason, "broker cannot be routed");
+    }
+    if let Some(detail) = new_failure(was.map(|was| &was.address), &is.address) {
+        warn!(cluster, broker, %real, detail, "broker probe failed");
+    }
+    if was.is_some_and(Broker::is_present) && !is.is_present() {
+        info!(cluster, broker, "broker has left the cluster");
+    }
+}
+
+fn new_failure<'a>(was: Option<&Probed>, is: &'a Probed) -> Option<&'a str> {
+    let known = [was.and_then(|was| was.failure.as_ref()).map(|was| was.kind), Some(FailureKind::LoginNeeded)];
+    is.failure.as_ref().filter(|failure| !known.contains(&Some(failure.kind))).map(|failure| &*failure.detail)
+}
+
+fn no_port(routes: &Snapshot, node: NodeId) -> String {
+    let cause = match routes.ports.rival(&routes.config, node) {
+        Some(rival) => format!("broker {rival} has the port of broker {node}"),
+        None => format!("broker {node} has no port"),
+    };
+    let ip = bracketed(&routes.config.listen.ip().to_string());
+    format!(
+        "{cause}, so clients cannot reach it; pin it to a free port: [[cluster.broker]] id = {node}, listen = \"{ip}:PORT\""
+    )
+}

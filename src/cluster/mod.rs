@@ -1,0 +1,15 @@
+//! Drives one cluster's [`Router`](crate::routing::Router): runs its probes, and publishes its snapshots.
+
+mod announce;
+mod driver;
+mod handle;
+mod loops;
+mod probe;
+mod series;
+mod settings;
+
+pub use announce::announce;
+pub use driver::{start, survey};
+pub use handle::{ClusterHandle, View};
+pub use probe::dial_failure;
+pub use settings::Settings;

@@ -1,0 +1,52 @@
+//! A cluster's config, with its files loaded.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::addr::{ListenAddr, RealAddr};
+use crate::client::Authenticator;
+use crate::config::{ClientTls, Cluster};
+use crate::net::Stream;
+use crate::net::dial::{DialError, Dialer};
+use crate::net::tls::{ServerContext, TlsFileError};
+use crate::routing::{Endpoint, Target, endpoints};
+
+pub struct Settings {
+    pub config: Arc<Cluster>,
+    pub listeners: Vec<(ListenAddr, Endpoint)>,
+    pub tls: Option<ServerContext>,
+    pub dialer: Dialer,
+    pub(super) authenticator: Option<Authenticator>,
+}
+
+impl Settings {
+    pub fn load(config: Cluster) -> Result<Self, TlsFileError> {
+        let tls = match &config.tls {
+            ClientTls::Terminate(tls) => Some(ServerContext::load(tls)?),
+            ClientTls::Off | ClientTls::Passthrough => None,
+        };
+        Ok(Self {
+            listeners: endpoints::listeners(&config),
+            tls,
+            dialer: Dialer::new(&config.upstream, config.dead_peer_timeout)?,
+            authenticator: config.upstream.sasl.as_ref().map(|login| Authenticator::new(&login.credentials)),
+            config: Arc::new(config),
+        })
+    }
+
+    pub async fn dial(&self, target: &Target) -> Result<Stream, DialError> {
+        self.dialer.dial(target.real(), Some(&RealAddr(target.dialled().clone()))).await
+    }
+
+    /// kafgate's own login, if it is lent to clients.
+    pub fn lent_login(&self) -> Option<&Authenticator> {
+        let is_lent = self.config.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+        self.authenticator.as_ref().filter(|_| is_lent)
+    }
+
+    /// When kafgate's own certificate expires, on each leg that has one.
+    pub fn certificate_expiries(&self) -> impl Iterator<Item = (&'static str, SystemTime)> {
+        let client = self.tls.as_ref().and_then(|tls| tls.expires_at()).map(|at| ("client", at));
+        client.into_iter().chain(self.dialer.tls().and_then(|tls| tls.expires_at()).map(|at| ("broker", at)))
+    }
+}

@@ -1,0 +1,99 @@
+//! Who gets in, and at which endpoint: the PROXY header, `allow`, the limit per address, and TLS.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use humantime::format_duration;
+
+use super::client_hello::{expect_tls, read_server_name};
+use super::proxy_header::read_proxy_header;
+use crate::cluster::ClusterHandle;
+use crate::config::ClientTls;
+use crate::metrics::CloseReason;
+use crate::net::tls::{Leg, TlsStream, explain};
+use crate::net::{Arrival, Buffer, Stream, set_options};
+use crate::policy::{self, allows};
+use crate::routing::{Endpoint, endpoints};
+use crate::session::{Admitted, Ending, SessionPermit, Shared};
+
+pub(super) async fn admit(
+    shared: &Shared,
+    listener: SocketAddr,
+    tcp: std::net::TcpStream,
+    permit: &SessionPermit,
+) -> Result<Admitted, Ending> {
+    let state = shared.state.load_full();
+    let limits = &state.config.limits;
+    let choices =
+        state.listeners.get(&listener).filter(|choices| !choices.is_empty()).ok_or(CloseReason::Reconfigured)?;
+    let arrival = Arrival::new(tcp).map_err(|error| Ending::of_error(Leg::Client, &error))?;
+    let handshake = shake_hands(arrival, choices, permit, limits.sessions_per_client);
+    tokio::time::timeout(limits.handshake_timeout, handshake).await.unwrap_or_else(|_| {
+        let limit = format_duration(limits.handshake_timeout);
+        let detail =
+            format!("the PROXY header or the TLS handshake took longer than limits.handshake_timeout ({limit})");
+        Err(Ending::new(CloseReason::HandshakeTimeout, detail))
+    })
+}
+
+async fn shake_hands(
+    mut arrival: Arrival,
+    choices: &[(Arc<ClusterHandle>, Endpoint)],
+    permit: &SessionPermit,
+    per_client: usize,
+) -> Result<Admitted, Ending> {
+    let peer = permit.entry.details().client;
+    let is_balancer = |cluster: &ClusterHandle| policy::is_balancer(&cluster.config(), peer.ip());
+    let behind_balancer = choices.iter().any(|(cluster, _)| is_balancer(cluster));
+    let client = if behind_balancer { read_proxy_header(&mut arrival).await?.ok_or(CloseReason::Probe)? } else { peer };
+
+    let is_within_limit = permit.identify(client, per_client);
+    // A cluster that shares the port, but does not list the balancer, must not take its word.
+    let lets_in =
+        |cluster: &ClusterHandle| allows(&cluster.config(), client.ip()) && is_balancer(cluster) == behind_balancer;
+    if !choices.iter().any(|(cluster, _)| lets_in(cluster)) {
+        return Err(Ending::not_allowed(client.ip()));
+    }
+    if !is_within_limit {
+        let detail = format!("limits.sessions_per_client is {per_client}");
+        return Err(Ending::new(CloseReason::TooManySessionsFromClient, detail));
+    }
+
+    let (mut cluster, mut endpoint) = choices[0].clone();
+    if cluster.config().tls != ClientTls::Off {
+        expect_tls(&mut arrival).await?;
+    }
+    if endpoint == Endpoint::ByName {
+        (cluster, endpoint) = find_endpoint(choices, read_server_name(&mut arrival).await?)?;
+    }
+    permit.entry.details().through = Some((cluster.clone(), endpoint));
+    if !lets_in(&cluster) {
+        return Err(Ending::not_allowed(client.ip()));
+    }
+    set_options(&arrival.tcp, cluster.config().dead_peer_timeout)
+        .map_err(|error| Ending::of_error(Leg::Client, &error))?;
+    let (stream, peeked) = match cluster.settings().tls.as_ref().map(|tls| tls.config()) {
+        None => (Stream::Plain(arrival.tcp), arrival.peeked),
+        Some(config) => {
+            let refused = |error| Ending::new(CloseReason::ClientTls, explain(&error, Leg::Client));
+            (Stream::Tls(TlsStream::accept(arrival, config).await.map_err(refused)?), Buffer::default())
+        }
+    };
+    Ok(Admitted { stream, peeked, cluster, endpoint })
+}
+
+fn find_endpoint(
+    choices: &[(Arc<ClusterHandle>, Endpoint)],
+    name: Option<String>,
+) -> Result<(Arc<ClusterHandle>, Endpoint), Ending> {
+    let no_name = "the client sent no TLS server name, as when it dials an IP address; give it the bootstrap name";
+    let name = name.ok_or_else(|| Ending::new(CloseReason::UnknownName, no_name))?;
+    let named =
+        choices.iter().find_map(|(cluster, _)| Some((cluster.clone(), endpoints::named(&cluster.config(), &name)?)));
+    named.ok_or_else(|| {
+        Ending::new(
+            CloseReason::UnknownName,
+            format_args!("the TLS server name {name:?} matches neither advertise nor advertise_bootstrap"),
+        )
+    })
+}

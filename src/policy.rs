@@ -1,0 +1,14 @@
+//! Who gets in. Nothing here does I/O.
+
+use std::net::IpAddr;
+
+use crate::config::Cluster;
+
+pub fn allows(cluster: &Cluster, client: IpAddr) -> bool {
+    cluster.allow.is_empty() || cluster.allow.iter().any(|network| network.contains(&client))
+}
+
+/// Whether `peer` must send a PROXY header, and is believed.
+pub fn is_balancer(cluster: &Cluster, peer: IpAddr) -> bool {
+    cluster.proxy_protocol_from.iter().any(|network| network.contains(&peer))
+}

@@ -1,0 +1,10 @@
+//! The running proxy: start, reload, drain, upgrade, threads and budgets.
+
+mod certificates;
+mod descriptors;
+mod handover;
+mod server;
+mod workers;
+
+pub use handover::{Handover, OldProcess};
+pub use server::{Server, StartError};

@@ -1,0 +1,283 @@
+//! The running proxy: start, reload and drain.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwap;
+use tokio::io::unix::AsyncFd;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::certificates;
+use super::descriptors::{raise_limit, session_limit};
+use super::handover::{self, Handover};
+use super::workers::Workers;
+use crate::cluster::{self, ClusterHandle, Settings, announce};
+use crate::config::Config;
+use crate::entrance::{Acceptor, BindError, Sockets, bind_all, leads_to};
+use crate::metrics::Metrics;
+use crate::net::sys::watch_listener;
+use crate::net::tls::TlsFileError;
+use crate::routing::{Layout, Reassignment, Snapshot, reassignments};
+use crate::session::{DrainPlan, Reached, SessionStatus, Shared, State};
+
+/// A handful of sessions need no five seconds to be spread over.
+const SPREAD_PER_SESSION: Duration = Duration::from_millis(100);
+/// Sessions that are cut at the deadline get this long to log it.
+const TIME_TO_LOG: Duration = Duration::from_millis(250);
+
+/// Why a config was not put to work, at start or in a reload. Nothing has changed.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    #[error(transparent)]
+    Tls(#[from] TlsFileError),
+    #[error("{}", .0.iter().map(Reassignment::to_string).collect::<Vec<_>>().join("\n"))]
+    Reassignments(Vec<Reassignment>),
+    #[error("kafgate is shutting down")]
+    Draining,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+}
+
+/// Accepting and routing run on the runtime that started it, and sessions on threads of their own. Dropping it
+/// cuts every session.
+pub struct Server {
+    shared: Arc<Shared>,
+    metrics: Arc<Metrics>,
+    acceptor: Arc<Acceptor>,
+    threads: usize,
+    listening: Mutex<Listening>,
+    acceptors: TaskTracker,
+    started: Instant,
+    draining: AtomicBool,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
+}
+
+#[derive(Default)]
+struct Listening {
+    sockets: Sockets,
+    accepting: BTreeMap<SocketAddr, DropGuard>,
+}
+
+/// A config that is about to be put to work, with its sockets and those of them that nothing accepts on yet.
+struct Change {
+    config: Config,
+    sockets: Sockets,
+    new: Vec<(SocketAddr, AsyncFd<Arc<TcpListener>>)>,
+}
+
+impl Server {
+    /// Must be called within a runtime.
+    pub fn start(config: Config) -> Result<Self, StartError> {
+        Self::take_over(config, Handover::default())
+    }
+
+    /// Starts on the listeners and the routes of another process.
+    pub fn take_over(config: Config, Handover { sockets, layouts }: Handover) -> Result<Self, StartError> {
+        raise_limit();
+        let stop = CancellationToken::new();
+        let stop_on_drop = stop.clone().drop_guard();
+        let (clusters, listeners, session_limit) = Default::default();
+        let shared = Arc::new(Shared {
+            state: ArcSwap::from_pointee(State { config: config.clone(), clusters, listeners, session_limit }),
+            sessions: Arc::default(),
+            drain: OnceLock::new(),
+            cut_at_deadline: AtomicUsize::new(0),
+        });
+        let workers = Workers::start(config.threads, &stop)?;
+        let server = Self {
+            threads: workers.len(),
+            acceptor: Arc::new(Acceptor {
+                shared: shared.clone(),
+                spawn: Box::new(move |accepted| workers.spawn(|load| accepted.serve(load))),
+                handed_over: AtomicBool::new(false),
+            }),
+            shared,
+            metrics: Arc::new(Metrics::new()?),
+            listening: Mutex::new(Listening { sockets, accepting: BTreeMap::new() }),
+            acceptors: TaskTracker::new(),
+            started: Instant::now(),
+            draining: AtomicBool::new(false),
+            stop,
+            _stop_on_drop: stop_on_drop,
+        };
+        let (change, settings) = server.prepare(config, &layouts)?;
+        let start = |settings: Settings| {
+            server.start_cluster(Layout::find(&layouts, &settings.config, &change.config.clusters), settings)
+        };
+        let clusters = settings.into_iter().map(start).collect();
+        server.commit(change, clusters);
+        let watching = certificates::watch(server.shared.clone(), server.metrics.clone());
+        tokio::spawn(server.stop.clone().run_until_cancelled_owned(watching));
+        Ok(server)
+    }
+
+    /// Applies all of `config` or none of it. Sessions that it does not concern go on.
+    pub async fn reload(&self, config: Config) -> Result<(), StartError> {
+        if self.is_draining() {
+            return Err(StartError::Draining);
+        }
+        let layouts = self.layouts();
+        let (change, all_settings) = self.prepare(config, &layouts)?;
+        let layout_of = |settings: &Settings| Layout::find(&layouts, &settings.config, &change.config.clusters);
+        let keeps = |old: &ClusterHandle, new: &Settings| **old.name() == new.config.name && layout_of(new).is_some();
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            self.clusters().into_iter().partition(|old| all_settings.iter().any(|new| keeps(old, new)));
+        for cluster in removed {
+            cluster.retire();
+            self.shared.sessions.forget_reached(cluster.name(), |_| true);
+        }
+        let mut clusters = Vec::new();
+        for settings in all_settings {
+            clusters.push(match kept.iter().find(|old| keeps(old, &settings)) {
+                Some(cluster) => {
+                    cluster.reconfigure(settings).await;
+                    cluster.clone()
+                }
+                None => self.start_cluster(layout_of(&settings), settings),
+            });
+        }
+        self.commit(change, clusters);
+        Ok(())
+    }
+
+    /// Starts the program again as it was started, and returns its process id once it accepts. If it does not get
+    /// that far it is ended, and this server goes on as before.
+    pub async fn hand_over(&self) -> io::Result<u32> {
+        let sockets = self.listening().sockets.clone();
+        let pid = handover::start_new_process(Handover { sockets, layouts: self.layouts() }).await?;
+        self.acceptor.handed_over.store(true, Relaxed);
+        Ok(pid)
+    }
+
+    /// Goes on accepting for `delay`, then closes each session at a quiet point, and returns when none is left.
+    pub async fn drain_after(&self, delay: Duration) {
+        self.draining.store(true, Relaxed);
+        tokio::time::sleep(delay).await;
+        *self.listening() = Listening::default();
+        self.acceptors.close();
+        self.acceptors.wait().await;
+
+        let (drain, sessions) = (self.config().drain, &self.shared.sessions);
+        let others = u32::try_from(sessions.count().saturating_sub(1)).unwrap_or(u32::MAX);
+        let spread = drain.spread.min(drain.deadline / 2).min(SPREAD_PER_SESSION * others);
+        let began = Instant::now();
+        let plan = self.shared.drain.get_or_init(|| DrainPlan { began, spread, cut_at: began + drain.deadline });
+        sessions.notify_all();
+        let _ = tokio::time::timeout_at((plan.cut_at + TIME_TO_LOG).into(), sessions.emptied()).await;
+    }
+
+    pub async fn drain(&self) {
+        self.drain_after(self.config().drain.delay).await;
+    }
+
+    pub fn clusters(&self) -> Vec<Arc<ClusterHandle>> {
+        self.shared.state.load().clusters.clone()
+    }
+
+    /// With the ports that were really bound.
+    pub fn config(&self) -> Config {
+        self.shared.state.load().config.clone()
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    pub fn sessions(&self) -> Vec<SessionStatus> {
+        self.shared.sessions.statuses()
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.shared.sessions.count()
+    }
+
+    /// Sessions that a drain has ended by force.
+    pub fn cut_at_deadline(&self) -> usize {
+        self.shared.cut_at_deadline.load(Relaxed)
+    }
+
+    pub fn session_limit(&self) -> usize {
+        self.shared.state.load().session_limit.sessions
+    }
+
+    pub fn reached_by(&self, client: IpAddr) -> Reached {
+        self.shared.sessions.reached(client.to_canonical())
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Relaxed)
+    }
+
+    pub fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// The server binds it with the rest, so that it too passes on in an upgrade.
+    pub fn admin_listener(&self) -> io::Result<Option<TcpListener>> {
+        let addr = self.shared.state.load().config.admin.as_ref().map(|admin| admin.listen);
+        addr.and_then(|addr| Some(self.listening().sockets.get(&addr)?.try_clone())).transpose()
+    }
+
+    fn listening(&self) -> MutexGuard<'_, Listening> {
+        self.listening.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn layouts(&self) -> Vec<Layout> {
+        self.clusters().iter().map(|cluster| Layout::of(&cluster.routes(), Instant::now())).collect()
+    }
+
+    /// All that can fail. It changes nothing.
+    fn prepare(&self, mut config: Config, layouts: &[Layout]) -> Result<(Change, Vec<Settings>), StartError> {
+        let listening = self.listening();
+        let reassigned = reassignments(layouts, &config.clusters, Instant::now());
+        if !reassigned.is_empty() {
+            return Err(StartError::Reassignments(reassigned));
+        }
+        let sockets = bind_all(&mut config, &listening.sockets)?;
+        let settings: Vec<Settings> = config.clusters.iter().cloned().map(Settings::load).collect::<Result<_, _>>()?;
+        let admin = config.admin.as_ref().map(|admin| admin.listen);
+        let new = sockets.iter().filter(|(addr, _)| !listening.accepting.contains_key(addr) && Some(**addr) != admin);
+        let new = new.map(|(addr, socket)| Ok((*addr, watch_listener(socket.clone())?))).collect::<io::Result<_>>()?;
+        settings.iter().for_each(certificates::warn_of_flaws);
+        Ok((Change { config, sockets, new }, settings))
+    }
+
+    fn commit(&self, Change { config, sockets, new }: Change, clusters: Vec<Arc<ClusterHandle>>) {
+        let session_limit = session_limit(config.limits.sessions, sockets.len(), self.threads);
+        self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, session_limit }));
+        let mut listening = self.listening();
+        listening.accepting.retain(|addr, _| sockets.contains_key(addr));
+        for (addr, socket) in new {
+            let stop = self.stop.child_token();
+            self.acceptors.spawn(self.acceptor.clone().run(addr, socket, stop.clone()));
+            listening.accepting.insert(addr, stop.drop_guard());
+        }
+        listening.sockets = sockets;
+        self.shared.sessions.notify_all();
+    }
+
+    fn start_cluster(&self, layout: Option<&Layout>, settings: Settings) -> Arc<ClusterHandle> {
+        let sessions = self.shared.sessions.clone();
+        let on_change = move |before: &Snapshot, after: &Snapshot| {
+            announce(before, after);
+            if before.ports != after.ports {
+                sessions.notify_all();
+            }
+            let is_gone = |node| !after.brokers.contains_key(&node);
+            if before.brokers.keys().copied().any(is_gone) {
+                sessions.forget_reached(&after.config.name, |node| node.is_some_and(is_gone));
+            }
+        };
+        cluster::start(settings, layout, self.metrics.clone(), self.stop.child_token(), on_change)
+    }
+}

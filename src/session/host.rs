@@ -1,0 +1,199 @@
+//! A session's view of the process: its routes, its limits, its counters and its orders.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use tracing::warn;
+
+use super::ending::Ending;
+use super::shared::{Shared, State};
+use super::table::{SessionPermit, client_text};
+use super::{CloseOrder, Host};
+use crate::addr::{AdvertisedAddr, NodeId};
+use crate::cluster::{ClusterHandle, Settings};
+use crate::config::{Cluster, Limits};
+use crate::metrics::{BrokerMetrics, CloseReason};
+use crate::policy::allows;
+use crate::relay::{Context, Event, Relay};
+use crate::routing::{ClusterMap, Endpoint, Extent, OtherCluster, Source};
+use crate::wire::versions::CLIENT_ID;
+
+pub(super) struct SessionHost {
+    pub shared: Arc<Shared>,
+    pub cluster: Arc<ClusterHandle>,
+    pub settings: Arc<Settings>,
+    pub permit: SessionPermit,
+    pub endpoint: Endpoint,
+    pub series: Arc<BrokerMetrics>,
+    /// The broker that the endpoint led to when it was dialled.
+    pub routed_to: Option<NodeId>,
+    /// Where and when the broker was dialled.
+    pub source: Option<Source>,
+    state: Arc<State>,
+    listener: SocketAddr,
+    now: Instant,
+    warned_of_depth: bool,
+    noted_as_reached: bool,
+}
+
+impl SessionHost {
+    pub fn new(
+        shared: Arc<Shared>,
+        listener: SocketAddr,
+        cluster: Arc<ClusterHandle>,
+        endpoint: Endpoint,
+        permit: SessionPermit,
+    ) -> Self {
+        let (series, settings, state) = (cluster.series(endpoint), cluster.settings(), shared.state.load_full());
+        series.sessions.inc();
+        Self {
+            shared,
+            cluster,
+            settings,
+            permit,
+            endpoint,
+            series,
+            routed_to: None,
+            source: None,
+            state,
+            listener,
+            now: Instant::now(),
+            warned_of_depth: false,
+            noted_as_reached: false,
+        }
+    }
+
+    /// Counts the session for the broker that its endpoint has turned out to lead to.
+    pub fn move_series(&mut self) {
+        let series = self.cluster.series(self.endpoint);
+        series.sessions.inc();
+        std::mem::replace(&mut self.series, series).sessions.dec();
+    }
+
+    /// Remembers that the client's address can reach this endpoint, as soon as it is known whose that is.
+    pub fn note_reached(&mut self) {
+        if self.noted_as_reached {
+            return;
+        }
+        let node = self.cluster.routes().broker_behind(self.endpoint).map(|(node, _)| node);
+        self.noted_as_reached = node.is_some() || self.endpoint == Endpoint::Bootstrap;
+        if self.noted_as_reached {
+            let client = self.permit.entry.details().client.ip();
+            self.shared.sessions.note_reached(client, self.cluster.name(), node);
+        }
+    }
+
+    /// Why a session that was let in must go now.
+    fn why_unwanted(&self) -> Option<Ending> {
+        let client = self.permit.entry.details().client.ip();
+        let endpoints = self.state.listeners.get(&self.listener).into_iter().flatten();
+        let Some(&(_, endpoint)) = endpoints.into_iter().find(|(cluster, _)| Arc::ptr_eq(cluster, &self.cluster))
+        else {
+            return Some(Ending::new(CloseReason::Reconfigured, "its listener is no longer in the config"));
+        };
+        match (self.routed_to, self.cluster.routes().ports.node_behind(endpoint)) {
+            (Some(was), Some(now)) if was != now => Some(Ending::new(
+                CloseReason::PortReassigned,
+                format_args!("the port of broker {was} has passed to broker {now}"),
+            )),
+            _ => (!allows(&self.settings.config, client)).then(|| Ending::not_allowed(client)),
+        }
+    }
+}
+
+impl Drop for SessionHost {
+    fn drop(&mut self) {
+        self.series.sessions.dec();
+    }
+}
+
+impl Context for SessionHost {
+    fn observe(&mut self, map: ClusterMap, extent: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
+        let routes = self.cluster.routes();
+        let (is_news, checked) = (routes.is_news(&map, extent), routes.check_cluster(&map));
+        let endpoints = checked.map(|()| routes.advertise(&map));
+        if let Some(source) = self.source.as_ref().filter(|_| is_news) {
+            self.cluster.observe(source, map, extent);
+        }
+        endpoints
+    }
+
+    fn id_for_probe(&self) -> Option<u32> {
+        (self.permit.entry.details().client_id.as_deref() == Some(CLIENT_ID)).then(|| self.cluster.id())
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.state.config.limits
+    }
+
+    fn denies(&self, key: i16) -> bool {
+        self.settings.config.deny_apis.contains(&key)
+    }
+
+    fn now(&self) -> Instant {
+        self.now
+    }
+
+    #[inline]
+    fn note(&mut self, event: Event<'_>) {
+        match event {
+            Event::Request { key } => self.series.count_request(key),
+            Event::Response { key, asked_at } => self.series.count_response(key, self.now - asked_at),
+            Event::ProduceError { code } => self.series.count_produce_error(code),
+            Event::ClientId(id) => self.permit.entry.details().client_id = Some(client_text(id)),
+            Event::Software(parts) => self.permit.entry.details().software = Some(client_text(&parts.join(&b' '))),
+            Event::InFlightLimitReached if !std::mem::replace(&mut self.warned_of_depth, true) => {
+                let limit = self.limits().requests_in_flight;
+                let client = self.permit.entry.details().client;
+                let detail = format!("limits.requests_in_flight is {limit}; no more are read until the broker answers");
+                warn!(cluster = &**self.cluster.name(), %client, detail, "too many requests in flight");
+            }
+            Event::InFlightLimitReached => {}
+        }
+    }
+}
+
+impl Host for SessionHost {
+    fn cluster(&self) -> &Cluster {
+        &self.settings.config
+    }
+
+    fn may_splice(&self) -> bool {
+        self.state.config.splice
+    }
+
+    fn set_now(&mut self, now: Instant) {
+        self.now = now;
+    }
+
+    fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay) {
+        let entry = &self.permit.entry;
+        let counts = [
+            (to_broker, &entry.bytes_to_broker, &self.series.bytes_to_broker),
+            (to_client, &entry.bytes_to_client, &self.series.bytes_to_client),
+        ];
+        for (bytes, of_session, of_broker) in counts.into_iter().filter(|(bytes, ..)| *bytes > 0) {
+            // Only this session writes its own count.
+            of_session.store(of_session.load(Relaxed) + bytes as u64, Relaxed);
+            of_broker.inc_by(bytes as u64);
+        }
+        entry.set_in_flight(relay.requests_in_flight(), relay.oldest_request());
+    }
+
+    fn news(&mut self) -> Option<Option<CloseOrder>> {
+        if !self.permit.entry.take_notice() {
+            return None;
+        }
+        (self.state, self.settings) = (self.shared.state.load_full(), self.cluster.settings());
+        let cut_at = self.now + self.state.config.drain.deadline;
+        let unwanted = self.why_unwanted().map(|ending| CloseOrder { at: self.now, cut_at, ending });
+        let drained = self.shared.drain.get().map(|plan| CloseOrder {
+            at: plan.began + plan.spread.mul_f64(fastrand::f64()),
+            cut_at: plan.cut_at,
+            ending: CloseReason::Drained.into(),
+        });
+        Some(drained.or(unwanted))
+    }
+}
