@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::path::PathBuf;
 
-use super::input::flags::Flag;
-use super::input::{File, Place};
-use super::snippet;
+use super::keys::{self, Key};
+use super::place::{File, Place};
+use super::snippet::{self, Fault};
 
 /// More than anyone reads; it bounds the report on a file that is not a config at all.
 const MOST_SHOWN: usize = 50;
@@ -46,24 +46,17 @@ impl fmt::Display for Faults {
 
 impl std::error::Error for Faults {}
 
-/// `problem` and `fix` never quote a value as it was typed: the snippet does, and knows what to hide.
-pub(super) struct Fault {
-    pub place: Place,
-    pub problem: String,
-    pub fix: String,
-}
-
 /// The faults found so far.
 pub(super) struct Findings<'a> {
     file: Option<&'a File>,
     faults: RefCell<Vec<Fault>>,
-    /// After a syntax error the tree has holes, so what seems missing may not be.
-    has_holes: Cell<bool>,
+    /// The tree then lacks some lines, so what seems missing may not be.
+    has_syntax_error: Cell<bool>,
 }
 
 impl<'a> Findings<'a> {
     pub fn new(file: Option<&'a File>) -> Self {
-        Self { file, faults: RefCell::default(), has_holes: Cell::new(false) }
+        Self { file, faults: RefCell::default(), has_syntax_error: Cell::new(false) }
     }
 
     pub fn has_file(&self) -> bool {
@@ -77,23 +70,20 @@ impl<'a> Findings<'a> {
 
     /// A fault that follows from what else is set, or is not.
     pub fn add_rule(&self, place: &Place, problem: impl Into<String>, fix: impl Into<String>) {
-        if !self.has_holes.get() {
+        if !self.has_syntax_error.get() {
             self.add(place, problem, fix);
         }
     }
 
-    pub fn note_holes(&self) {
-        self.has_holes.set(true);
+    pub fn note_syntax_error(&self) {
+        self.has_syntax_error.set(true);
     }
 
-    /// What to call the setting at the dotted `path`: its flag, for a user who has no file.
-    pub fn name(&self, path: &str) -> String {
-        match (Flag::for_key(path), path.rsplit_once('.')) {
-            (Some(flag), _) if !self.has_file() => format!("`--{}`", flag.long),
-            (_, None) => format!("`{path}`"),
-            (_, Some(("cluster" | "cluster.broker", key))) => format!("`{key}`"),
-            (_, Some((table, key))) => format!("`{key}` in [{table}]"),
-        }
+    /// What to call `key`: its flag, for a user who has no file.
+    pub fn name(&self, key: &Key) -> String {
+        key.flag
+            .filter(|_| !self.has_file())
+            .map_or_else(|| keys::name_in_file(key), |flag| format!("`--{}`", flag.long))
     }
 
     /// The directory that a relative path written at `place` starts from.

@@ -1,12 +1,14 @@
 //! Flags, variables and TOML become one checked [`Config`].
 //!
-//! `input` turns all three into one tree, in which each value knows where it was written. `read` walks that tree,
-//! with the parsers of `values`, and collects every fault on the way.
+//! `keys` declares what can be set. `input` turns all three into one tree, in which each value knows where it was
+//! written. `read` walks that tree, with the parsers of `values`, and collects every fault on the way.
 
 mod bounded;
 mod cluster;
 mod faults;
 mod input;
+mod keys;
+mod place;
 mod process;
 mod read;
 mod secret;
@@ -20,7 +22,7 @@ mod values;
 pub use bounded::read_at_most;
 pub use cluster::{BrokerPorts, Cluster, HostTemplate, Mode, Pin, VipLanding};
 pub use faults::Faults;
-pub use input::keys::all_keys;
+pub use keys::all_keys;
 pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
 pub use security::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls, Verify};

@@ -7,12 +7,19 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::faults::Fault;
-use super::input::{File, Place, keys};
+use super::keys;
+use super::place::{File, Place};
 
 const HIDDEN: &str = "...";
 /// Longer than any address list, and shorter than a key or a token.
 const LONGEST_SHOWN: usize = 400;
+
+/// `problem` and `fix` never quote a value as it was typed: the snippet does, and knows what to hide.
+pub struct Fault {
+    pub place: Place,
+    pub problem: String,
+    pub fix: String,
+}
 
 /// The text to show, and the part of it to underline.
 struct Excerpt {
@@ -80,7 +87,8 @@ fn of_broken_line(file: &File, span: &Range<usize>) -> Option<Excerpt> {
     let text = file.slice(line.clone()).split('#').next()?.trim_end();
     let is_header = text.trim_start().starts_with('[') && text.chars().all(is_of_header);
     let key = text.split(['=', ':']).next()?.trim();
-    let is_harmless_setting = keys::is_known(key) && !keys::may_hold_secret(key) && !text.contains('{');
+    let is_harmless_setting =
+        keys::tables_with(key).next().is_some() && !keys::may_hold_secret(key) && !text.contains('{');
     if !(is_header || is_harmless_setting) || may_be_secret(file.slice(line.clone())) {
         return None;
     }

@@ -6,9 +6,10 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
 use super::faults::{Faults, Findings};
 use super::input::arguments::{self, Argument};
-use super::input::flags::{self, Flag};
 use super::input::variables::Variables;
-use super::input::{File, Node};
+use super::input::{Node, file};
+use super::keys::{self, Flag, Heading, Key};
+use super::place::File;
 use super::{Config, Upstream, read, values};
 use crate::addr::RealAddr;
 
@@ -33,15 +34,15 @@ impl Source {
 
     /// Also says, a line each, what has no effect: overridden settings of the file, and unknown variables.
     pub fn load_with_notes(&self) -> Result<(Config, Vec<String>), Faults> {
-        let file = self.path.as_deref().map(File::read).transpose()?;
+        let file = self.path.as_deref().map(file::read).transpose()?;
         self.check(file.as_ref())
     }
 
     fn check(&self, file: Option<&File>) -> Result<(Config, Vec<String>), Faults> {
         let findings = Findings::new(file);
-        let mut tree = file.map_or_else(Node::root, |file| file.parse(&findings));
+        let mut tree = file.map_or_else(Node::root, |file| file::parse(file, &findings));
         let mut notes = arguments::apply(&self.arguments, &mut tree, &findings);
-        notes.extend(self.variables.judge_unknown(&tree, &findings));
+        notes.extend(self.variables.check_unknown(&tree, &findings));
         let config = read::config(&tree, &findings);
         findings.conclude((config, notes))
     }
@@ -63,9 +64,8 @@ impl Args for Source {
             .value_name("FILE")
             .value_hint(ValueHint::FilePath)
             .help("A TOML file of settings; flags and variables override it [env: KAFGATE_CONFIG]");
-        command.arg(config).args(flags::all().map(|(heading, flag)| {
-            flag.arg().help_heading(heading).help(format!("{} [env: {}]", flag.help, flag.variable()))
-        }))
+        let with_variable = |flag: &Flag| flag.arg().help(format!("{} [env: {}]", flag.help, flag.variable()));
+        command.arg(config).args(keys::flags().map(|(_, flag)| with_variable(flag)))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -77,9 +77,10 @@ impl FromArgMatches for Source {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let variables = Variables::of_process();
         let path = matches.get_one::<String>("config").map(String::as_str).or(variables.get("KAFGATE_CONFIG"));
-        let given =
-            |flag: &'static Flag| Argument::of_flag(flag, matches).or_else(|| Argument::of_variable(flag, &variables));
-        let arguments = flags::all().filter_map(|(_, flag)| given(flag)).collect();
+        let given = |(key, flag)| {
+            Argument::of_flag(key, flag, matches).or_else(|| Argument::of_variable(key, flag, &variables))
+        };
+        let arguments = keys::flags().filter_map(given).collect();
         Ok(Self { path: path.map(PathBuf::from), arguments, variables })
     }
 
@@ -103,6 +104,10 @@ impl DialArgs {
         let upstream = read::upstream_alone(&tree, &findings);
         findings.conclude(upstream)
     }
+
+    fn flags() -> impl Iterator<Item = (&'static Key, &'static Flag)> {
+        keys::flags().filter(|(_, flag)| flag.heading == Heading::Dialling)
+    }
 }
 
 impl std::fmt::Debug for DialArgs {
@@ -114,7 +119,7 @@ impl std::fmt::Debug for DialArgs {
 
 impl Args for DialArgs {
     fn augment_args(command: Command) -> Command {
-        command.args(flags::DIALLING.iter().map(|flag| flag.arg().help_heading(flags::DIALLING_HEADING)))
+        command.args(Self::flags().map(|(_, flag)| flag.arg()))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -124,7 +129,7 @@ impl Args for DialArgs {
 
 impl FromArgMatches for DialArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(flags::DIALLING.iter().filter_map(|flag| Argument::of_flag(flag, matches)).collect()))
+        Ok(Self(Self::flags().filter_map(|(key, flag)| Argument::of_flag(key, flag, matches)).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

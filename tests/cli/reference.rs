@@ -1,5 +1,7 @@
 //! docs/configuration.md and `--help` tell the truth.
 
+use std::collections::BTreeSet;
+
 use clap::{Args, Command, FromArgMatches};
 use kafgate::config::{Source, all_keys};
 
@@ -23,13 +25,15 @@ fn flags() -> Command {
 }
 
 #[test]
-fn the_reference_has_each_key_under_its_table_and_no_other() {
-    let mut tables: Vec<&str> = all_keys().map(|(table, _)| table).collect();
-    tables.dedup();
-    for table in tables {
-        let mut real: Vec<&str> = all_keys().filter(|(of, _)| *of == table).map(|(_, key)| key).collect();
-        let mut listed: Vec<&str> =
-            rows(table)[1..].iter().flat_map(|row| row[0].split(", ")).map(|key| key.trim_matches('`')).collect();
+fn the_reference_has_each_key_under_its_table_with_its_flag_and_no_other() {
+    for table in all_keys().map(|(table, ..)| table).collect::<BTreeSet<_>>() {
+        let mut real: Vec<_> = all_keys().filter(|(of, ..)| *of == table).map(|(_, key, flag)| (key, flag)).collect();
+        let mut listed = Vec::new();
+        for row in &rows(table)[1..] {
+            let mut flags = row[1].split('`').filter_map(|code| code.strip_prefix("--"));
+            listed.extend(row[0].split(", ").map(|key| (key.trim_matches('`'), flags.next())));
+            assert_eq!(flags.next(), None, "{row:?}");
+        }
         real.sort_unstable();
         listed.sort_unstable();
         assert_eq!(listed, real, "[{table}]");

@@ -2,15 +2,17 @@
 
 use clap::ArgMatches;
 
-use super::flags::{Flag, Takes};
 use super::variables::Variables;
-use super::{Node, Place, Value, keys};
+use super::{Node, Value};
 use crate::config::faults::Findings;
+use crate::config::keys::{self, Flag, Key, Takes};
+use crate::config::place::Place;
 use crate::config::values;
 
 /// A flag that was given, or its variable.
 #[derive(Clone)]
 pub struct Argument {
+    key: &'static Key,
     flag: &'static Flag,
     /// `--listen` or `KAFGATE_LISTEN`.
     name: String,
@@ -19,21 +21,21 @@ pub struct Argument {
 }
 
 impl Argument {
-    pub fn of_flag(flag: &'static Flag, matches: &ArgMatches) -> Option<Self> {
+    pub fn of_flag(key: &'static Key, flag: &'static Flag, matches: &ArgMatches) -> Option<Self> {
         let text = match flag.takes {
             Takes::Nothing(_) => matches.get_flag(flag.long).then_some(None)?,
             _ => Some(matches.get_many::<String>(flag.long)?.cloned().collect::<Vec<_>>().join(",")),
         };
-        Some(Self { flag, name: format!("--{}", flag.long), text })
+        Some(Self { key, flag, name: format!("--{}", flag.long), text })
     }
 
-    pub fn of_variable(flag: &'static Flag, variables: &Variables) -> Option<Self> {
+    pub fn of_variable(key: &'static Key, flag: &'static Flag, variables: &Variables) -> Option<Self> {
         let name = flag.variable();
-        variables.get(&name).map(|text| Self { flag, text: Some(text.to_owned()), name })
+        variables.get(&name).map(|text| Self { key, flag, text: Some(text.to_owned()), name })
     }
 
     fn place(&self) -> Place {
-        let value = self.text.clone().filter(|_| !keys::may_hold_secret(self.flag.key));
+        let value = self.text.clone().filter(|_| !keys::may_hold_secret(self.key.path));
         Place::Argument { name: self.name.clone(), value }
     }
 
@@ -53,21 +55,19 @@ impl Argument {
 pub fn apply(arguments: &[Argument], tree: &mut Node, findings: &Findings) -> Vec<String> {
     let mut notes = Vec::new();
     for argument in arguments {
-        let path: Vec<&str> = argument.flag.key.split('.').collect();
+        let path: Vec<&str> = argument.key.path.split('.').collect();
         let name = &argument.name;
         match set(tree, &path, argument) {
             Outcome::Set => {}
-            Outcome::Replaced => {
-                notes.push(format!("{name} overrides {} of the file", findings.name(argument.flag.key)))
-            }
+            Outcome::Replaced => notes.push(format!("{name} overrides {} of the file", findings.name(argument.key))),
             Outcome::SeveralClusters => findings.add(
                 &argument.place(),
                 format!("{name} sets something for one cluster, and the file has several"),
-                format!("remove it, and set {} for the cluster that you mean", findings.name(argument.flag.key)),
+                format!("remove it, and set {} for the cluster that you mean", findings.name(argument.key)),
             ),
             Outcome::Contradicts => findings.add(
                 &argument.place(),
-                format!("{name} contradicts other settings of [{}]", argument.flag.key),
+                format!("{name} contradicts other settings of [{}]", argument.key.path),
                 "remove it, or remove those settings",
             ),
         }
@@ -97,7 +97,9 @@ fn set(node: &mut Node, path: &[&str], argument: &Argument) -> Outcome {
             }
         },
         // `tls = true` makes way for a table; anything else here is reported when it is read.
-        Value::Text(text) if node.key == "tls" && values::boolean(text).is_ok() => {
+        Value::Text(text)
+            if node.key == keys::cluster::upstream::tls::TABLE.name() && values::boolean(text).is_ok() =>
+        {
             node.value = Value::Table(vec![branch(key, below, argument)]);
             Outcome::Set
         }

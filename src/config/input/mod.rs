@@ -1,15 +1,10 @@
 //! The tree of settings as they were written, before any is understood.
 
 pub mod arguments;
-mod file;
-pub mod flags;
-pub mod keys;
+pub mod file;
 pub mod variables;
 
-use std::ops::Range;
-
-pub use file::File;
-
+use super::place::Place;
 use super::spelling::fold;
 
 #[derive(Clone)]
@@ -26,23 +21,6 @@ pub enum Value {
     Text(String),
     List(Vec<Node>),
     Table(Vec<Node>),
-}
-
-/// Where something was written. A `value` is there only if it may be shown.
-#[derive(Clone)]
-pub enum Place {
-    Nowhere,
-    File {
-        key: Range<usize>,
-        value: Option<Range<usize>>,
-    },
-    /// Bytes of the file that are not TOML.
-    Syntax(Range<usize>),
-    /// A flag or a variable.
-    Argument {
-        name: String,
-        value: Option<String>,
-    },
 }
 
 impl Node {
@@ -62,25 +40,6 @@ impl Node {
         match &self.value {
             Value::Text(_) => &[],
             Value::List(nodes) | Value::Table(nodes) => nodes,
-        }
-    }
-}
-
-impl Place {
-    pub fn without_value(&self) -> Self {
-        match self {
-            Self::File { key, .. } => Self::File { key: key.clone(), value: None },
-            Self::Argument { name, .. } => Self::Argument { name: name.clone(), value: None },
-            other => other.clone(),
-        }
-    }
-
-    /// The position in the file, if it is in the file.
-    pub fn offset(&self) -> Option<usize> {
-        match self {
-            Self::File { key, value } => Some(value.as_ref().unwrap_or(key).start),
-            Self::Syntax(span) => Some(span.start),
-            Self::Nowhere | Self::Argument { .. } => None,
         }
     }
 }

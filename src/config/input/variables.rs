@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Node, Place, Value, flags};
+use super::{Node, Value};
 use crate::config::faults::Findings;
+use crate::config::keys;
+use crate::config::place::Place;
 use crate::config::spelling::{fold, nearest, typo_of};
 
 const PREFIX: &str = "KAFGATE_";
@@ -24,9 +26,9 @@ impl Variables {
     }
 
     /// A typo is a fault: `KAFGATE_ALOW` would let everyone in. Any other name may be someone else's, and gets a note.
-    pub fn judge_unknown(&self, tree: &Node, findings: &Findings) -> Vec<String> {
+    pub fn check_unknown(&self, tree: &Node, findings: &Findings) -> Vec<String> {
         let known: Vec<String> =
-            flags::all().map(|(_, flag)| flag.variable()).chain([format!("{PREFIX}CONFIG")]).collect();
+            keys::flags().map(|(_, flag)| flag.variable()).chain([format!("{PREFIX}CONFIG")]).collect();
         let stems = known.iter().map(|name| &name[PREFIX.len()..]);
         let mut notes = Vec::new();
         for (name, value) in &self.0 {

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use super::{Table, endpoints, exposure, pins, tls, upstream};
+use super::table::{Table, text_of};
+use super::{endpoints, exposure, pins, tls, upstream};
 use crate::addr::{ListenAddr, RealAddr};
-use crate::config::input::{Place, keys};
+use crate::config::keys::cluster as key;
+use crate::config::place::Place;
 use crate::config::values::{self, YEAR, address, choice, duration};
 use crate::config::{ClientTls, Cluster, Mode, VipLanding};
 
@@ -24,15 +26,15 @@ pub struct Draft<'a> {
 }
 
 pub fn read(table: Table<'_>) -> Draft<'_> {
-    let name = table.get("name", values::cluster_name).unwrap_or_else(|| "default".to_owned());
-    let listen = table.get("listen", address::listen).unwrap_or_default().or(LISTEN);
+    let name = table.get(key::name, values::cluster_name).unwrap_or_else(|| "default".to_owned());
+    let listen = table.get(key::listen, address::listen).unwrap_or_default().or(LISTEN);
     let mut cluster = Cluster::new(&name, Vec::new(), ListenAddr(listen));
-    let upstream_table = table.table_or_empty("upstream", &keys::UPSTREAM);
+    let upstream_table = table.table_or_empty(key::upstream::TABLE);
 
-    cluster.cluster_id = table.get("cluster_id", values::text);
+    cluster.cluster_id = table.get(key::cluster_id, values::text);
     cluster.mode = mode(&table);
-    cluster.leaderless = table.get("leaderless", values::boolean).unwrap_or(false);
-    cluster.tls = table.table("tls", &keys::CLIENT_TLS).map_or(ClientTls::Off, |tls| tls::towards_clients(&tls));
+    cluster.leaderless = table.get(key::leaderless, values::boolean).unwrap_or(false);
+    cluster.tls = table.table(key::tls::TABLE).map_or(ClientTls::Off, |tls| tls::towards_clients(&tls));
     cluster.upstream = upstream::read(&table, &upstream_table);
     read_times(&table, &mut cluster);
     read_access(&table, &mut cluster);
@@ -50,11 +52,11 @@ pub fn read(table: Table<'_>) -> Draft<'_> {
 pub fn check_names(tables: &[Table]) {
     let mut seen = BTreeSet::new();
     for table in tables.iter().filter(|_| tables.len() > 1) {
-        table.require("name", "with several clusters each needs a name, such as name = \"orders\"");
-        let name = table.node("name").and_then(|node| super::table::text_of(node).ok());
+        table.require(key::name, "with several clusters each needs a name, such as name = \"orders\"");
+        let name = table.node(key::name).and_then(|node| text_of(node).ok());
         if name.is_some_and(|name| !seen.insert(name.trim().to_lowercase())) {
             table.fault(
-                "name",
+                key::name,
                 "another cluster has this name",
                 "give each cluster its own; logs, metrics and reloads go by it",
             );
@@ -64,48 +66,51 @@ pub fn check_names(tables: &[Table]) {
 
 fn mode(table: &Table) -> Mode {
     let landings = [("round-robin", VipLanding::RoundRobin), ("floating", VipLanding::Floating)];
-    let landing = table.get("vip_landing", choice(&landings)).unwrap_or(VipLanding::RoundRobin);
+    let landing = table.get(key::vip_landing, choice(&landings)).unwrap_or(VipLanding::RoundRobin);
     let modes = [("per-broker", Mode::PerBroker), ("shared-vip", Mode::SharedVip(landing))];
-    let mode = table.get("mode", choice(&modes)).unwrap_or(Mode::PerBroker);
-    if mode == Mode::PerBroker && !table.is_invalid("mode") {
-        let fix = format!("remove it, or set {} to shared-vip", table.name("mode"));
-        table.forbid(&["vip_landing"], "when each broker has its own endpoint", &fix);
+    let mode = table.get(key::mode, choice(&modes)).unwrap_or(Mode::PerBroker);
+    if mode == Mode::PerBroker && !table.is_invalid(key::mode) {
+        let fix = format!("remove it, or set {} to shared-vip", table.name(key::mode));
+        table.forbid(&[key::vip_landing], "when each broker has its own endpoint", &fix);
     }
     mode
 }
 
 fn read_times(table: &Table, cluster: &mut Cluster) {
     let any_time = duration(Duration::ZERO..=YEAR);
-    let idle = table.get("idle_timeout", |text| if values::is_off(text) { Ok(Duration::ZERO) } else { any_time(text) });
+    let idle =
+        table.get(key::idle_timeout, |text| if values::is_off(text) { Ok(Duration::ZERO) } else { any_time(text) });
     if let Some(idle) = idle {
         cluster.idle_timeout = (!idle.is_zero()).then_some(idle);
     }
     // Keepalive is set in whole seconds, and Linux takes at most nine hours.
     let keepalive_time = duration(Duration::from_secs(1)..=Duration::from_secs(8 * 3600));
     let poll_time = duration(Duration::from_millis(10)..=YEAR);
-    cluster.dead_peer_timeout = table.get("dead_peer_timeout", keepalive_time).unwrap_or(cluster.dead_peer_timeout);
-    cluster.close_timeout = table.get("close_timeout", values::timeout).unwrap_or(cluster.close_timeout);
-    cluster.discovery_interval = table.get("discovery_interval", poll_time).unwrap_or(cluster.discovery_interval);
-    cluster.port_reuse_after = table.get("port_reuse_after", any_time).unwrap_or(cluster.port_reuse_after);
+    cluster.dead_peer_timeout = table.get(key::dead_peer_timeout, keepalive_time).unwrap_or(cluster.dead_peer_timeout);
+    cluster.close_timeout = table.get(key::close_timeout, values::timeout).unwrap_or(cluster.close_timeout);
+    cluster.discovery_interval = table.get(key::discovery_interval, poll_time).unwrap_or(cluster.discovery_interval);
+    cluster.port_reuse_after = table.get(key::port_reuse_after, any_time).unwrap_or(cluster.port_reuse_after);
 }
 
 fn read_access(table: &Table, cluster: &mut Cluster) {
-    cluster.allow = table.list("allow", values::network);
-    if cluster.allow.is_empty() && table.has("allow") && !table.is_invalid("allow") {
-        let problem = format!("{} is empty, which could mean nobody or everybody", table.name("allow"));
-        table.fault("allow", problem, "list the networks that may connect, or remove it to let everybody in");
+    cluster.allow = table.list(key::allow, values::network);
+    if cluster.allow.is_empty() && table.has(key::allow) && !table.is_invalid(key::allow) {
+        let problem = format!("{} is empty, which could mean nobody or everybody", table.name(key::allow));
+        table.fault(key::allow, problem, "list the networks that may connect, or remove it to let everybody in");
     }
-    cluster.proxy_protocol_from = table.list("proxy_protocol_from", values::network);
-    cluster.deny_apis = table.list("deny_apis", values::api_key).into_iter().collect();
+    cluster.proxy_protocol_from = table.list(key::proxy_protocol_from, values::network);
+    cluster.deny_apis = table.list(key::deny_apis, values::api_key).into_iter().collect();
 }
 
 fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) -> Vec<(RealAddr, &'a Place)> {
     let is_passthrough = cluster.tls == ClientTls::Passthrough;
     let speaks_tls = is_passthrough || cluster.upstream.tls.is_some();
-    let typed = table.placed_list("bootstrap", |text| Ok((address::broker(text)?, address::claims_tls(text))));
+    let typed = table.placed_list(key::bootstrap, |text| Ok((address::broker(text)?, address::claims_tls(text))));
 
     let contradiction = typed.iter().find(|((_, claim), _)| *claim == Some(!speaks_tls));
-    if let Some((_, place)) = contradiction.filter(|_| !upstream.is_invalid("tls") && !table.is_invalid("upstream")) {
+    if let Some((_, place)) = contradiction
+        .filter(|_| !upstream.is_invalid(key::upstream::tls::TABLE) && !table.is_invalid(key::upstream::TABLE))
+    {
         let turn_on = if table.findings.has_file() { "a [cluster.upstream.tls] table" } else { "`--upstream-tls`" };
         let (problem, fix) = match speaks_tls {
             true => (
@@ -126,12 +131,12 @@ fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) ->
     cluster.bootstrap = seeds.iter().map(|(seed, _)| seed.clone()).collect();
     if seeds.is_empty() && is_passthrough {
         cluster.bootstrap = cluster.pins.iter().filter_map(|pin| pin.upstream.clone()).collect();
-    } else if seeds.is_empty() && !table.is_invalid("bootstrap") {
+    } else if seeds.is_empty() && !table.is_invalid(key::bootstrap) {
         let fix = match table.findings.has_file() {
             true => "name one or more: bootstrap = [\"k1:9092\", \"k2:9092\"]",
             false => "name one or more with `--bootstrap k1:9092,k2:9092`, or give a file with `--config kafgate.toml`",
         };
-        table.fault("bootstrap", "no broker is named to learn the cluster from", fix);
+        table.fault(key::bootstrap, "no broker is named to learn the cluster from", fix);
     }
     seeds
 }
@@ -140,19 +145,19 @@ fn check_passthrough(table: &Table, upstream: &Table, cluster: &Cluster) {
     let reason = "under passthrough, where kafgate cannot read or write Kafka's protocol";
     let fix = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
     table.forbid(
-        &["cluster_id", "discovery_interval", "port_reuse_after", "plaintext_clients", "leaderless"],
+        &[key::cluster_id, key::discovery_interval, key::port_reuse_after, key::plaintext_clients, key::leaderless],
         reason,
         fix,
     );
-    upstream.forbid(&["tls", "sasl"], reason, fix);
+    upstream.forbid(&[key::upstream::tls::TABLE, key::upstream::sasl::TABLE], reason, fix);
     if !cluster.deny_apis.is_empty() {
-        table.forbid(&["deny_apis"], reason, fix);
+        table.forbid(&[key::deny_apis], reason, fix);
     }
     if cluster.mode != Mode::PerBroker {
-        table.forbid(&["mode"], reason, fix);
+        table.forbid(&[key::mode], reason, fix);
     }
-    if cluster.pins.is_empty() && !table.has("broker") {
+    if cluster.pins.is_empty() && !table.has(key::broker::TABLE) {
         let fix = "add a [[cluster.broker]] with `id` and `upstream` for each broker";
-        table.fault("tls", "passthrough cannot discover brokers, and none is listed", fix);
+        table.fault(key::tls::TABLE, "passthrough cannot discover brokers, and none is listed", fix);
     }
 }

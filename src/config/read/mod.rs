@@ -18,19 +18,23 @@ mod upstream;
 use table::Table;
 
 use super::faults::Findings;
-use super::input::{Node, keys};
-use super::{Config, Upstream, values};
+use super::input::Node;
+use super::{Config, Upstream, keys, values};
 
 pub fn config(tree: &Node, findings: &Findings) -> Config {
-    let top = Table::open(tree, &keys::TOP, findings);
-    let admin_table = top.table_or_empty("admin", &keys::ADMIN);
+    let top = Table::open(tree, keys::TABLE, findings);
+    let admin_table = top.table_or_empty(keys::admin::TABLE);
     let admin = process::admin(&admin_table);
 
-    let mut tables = top.tables("cluster", &keys::CLUSTER);
-    if tables.is_empty() && findings.has_file() && !top.is_invalid("cluster") {
-        top.fault("cluster", "no cluster is configured", "add [[cluster]], and below it bootstrap = [\"HOST:PORT\"]");
+    let mut tables = top.tables(keys::cluster::TABLE);
+    if tables.is_empty() && findings.has_file() && !top.is_invalid(keys::cluster::TABLE) {
+        top.fault(
+            keys::cluster::TABLE,
+            "no cluster is configured",
+            "add [[cluster]], and below it bootstrap = [\"HOST:PORT\"]",
+        );
     } else if tables.is_empty() && !findings.has_file() {
-        tables.push(top.table_or_empty("cluster", &keys::CLUSTER));
+        tables.push(top.table_or_empty(keys::cluster::TABLE));
     }
     cluster::check_names(&tables);
     let drafts: Vec<cluster::Draft> = tables.into_iter().map(cluster::read).collect();
@@ -41,16 +45,16 @@ pub fn config(tree: &Node, findings: &Findings) -> Config {
     Config {
         clusters: drafts.into_iter().map(|draft| draft.cluster).collect(),
         admin,
-        log: process::log(&top.table_or_empty("log", &keys::LOG)),
-        limits: process::limits(&top.table_or_empty("limits", &keys::LIMITS)),
-        drain: process::drain(&top.table_or_empty("drain", &keys::DRAIN)),
-        threads: top.get("threads", values::count(1..=1024)),
-        splice: top.get("splice", values::boolean).unwrap_or(true),
+        log: process::log(&top.table_or_empty(keys::log::TABLE)),
+        limits: process::limits(&top.table_or_empty(keys::limits::TABLE)),
+        drain: process::drain(&top.table_or_empty(keys::drain::TABLE)),
+        threads: top.get(keys::threads, values::count(1..=1024)),
+        splice: top.get(keys::splice, values::boolean).unwrap_or(true),
     }
 }
 
 /// For a tree that says only how to reach brokers.
 pub fn upstream_alone(tree: &Node, findings: &Findings) -> Upstream {
-    let cluster = Table::open(tree, &keys::TOP, findings).table_or_empty("cluster", &keys::CLUSTER);
-    upstream::read(&cluster, &cluster.table_or_empty("upstream", &keys::UPSTREAM))
+    let cluster = Table::open(tree, keys::TABLE, findings).table_or_empty(keys::cluster::TABLE);
+    upstream::read(&cluster, &cluster.table_or_empty(keys::cluster::upstream::TABLE))
 }

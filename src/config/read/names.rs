@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
-use super::Table;
 use super::cluster::Draft;
+use super::table::Table;
 use crate::addr::{HostPort, NodeId};
+use crate::config::keys::Key;
+use crate::config::keys::cluster::{self as key, broker};
 use crate::config::{BrokerPorts, Cluster, Mode, Pin};
 
 /// One endpoint that the config spells out: a cluster's bootstrap endpoint, or a pin's.
@@ -14,7 +16,7 @@ struct Named<'a> {
     cluster: &'a Cluster,
     pin: Option<&'a Pin>,
     table: &'a Table<'a>,
-    key: &'static str,
+    key: &'static Key,
 }
 
 /// How a client's choice of an endpoint reaches kafgate.
@@ -50,17 +52,17 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>]) {
                 "clusters {} and {} advertise the same endpoints for their brokers",
                 other.cluster.name, cluster.name
             );
-            table.fault("advertise", problem, FIX);
+            table.fault(key::advertise, problem, FIX);
         }
     }
 }
 
 fn named_by<'a>(draft: &'a Draft<'a>) -> Vec<Named<'a>> {
     let Draft { cluster, table, .. } = draft;
-    let key = if table.has("advertise_bootstrap") { "advertise_bootstrap" } else { "advertise" };
+    let key = if table.has(key::advertise_bootstrap) { key::advertise_bootstrap } else { key::advertise };
     let mut named = vec![Named { endpoint: cluster.bootstrap_endpoint.0.clone(), cluster, pin: None, table, key }];
     for (pin, table) in cluster.pins.iter().zip(&draft.pin_tables).filter(|_| cluster.mode == Mode::PerBroker) {
-        let key = ["advertise", "listen"].into_iter().find(|key| table.has(key)).unwrap_or("id");
+        let key = [broker::advertise, broker::listen].into_iter().find(|key| table.has(key)).unwrap_or(broker::id);
         let endpoint = pin.advertise.clone().map(|endpoint| endpoint.0).or_else(|| unpinned_endpoint(cluster, pin.id));
         named.extend(endpoint.map(|endpoint| Named { endpoint, cluster, pin: Some(pin), table, key }));
     }

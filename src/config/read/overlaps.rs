@@ -2,10 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use super::Table;
 use super::cluster::Draft;
+use super::table::Table;
 use crate::addr::{HostPort, PortRange, bracketed};
-use crate::config::input::Place;
+use crate::config::keys::cluster::{self as key, broker};
+use crate::config::keys::{self, Key};
+use crate::config::place::Place;
 use crate::config::{Admin, BrokerPorts, Cluster};
 
 /// Ports that something binds.
@@ -14,7 +16,7 @@ struct Claim<'a> {
     ports: PortRange,
     owner: String,
     table: &'a Table<'a>,
-    key: &'static str,
+    key: &'static Key,
     kind: Kind<'a>,
 }
 
@@ -30,7 +32,9 @@ enum Kind<'a> {
 
 pub fn check<'a>(drafts: &[&'a Draft<'a>], admin: Option<(&Admin, &'a Table<'a>)>) {
     let mut claims: Vec<Claim> = drafts.iter().flat_map(|draft| claims_of(draft)).collect();
-    claims.extend(admin.map(|(admin, table)| Claim::of_listener(admin.listen, "the admin listener".to_owned(), table)));
+    claims.extend(admin.map(|(admin, table)| {
+        Claim::of_listener(admin.listen, "the admin listener".to_owned(), table, keys::admin::listen)
+    }));
     claims.retain(|claim| claim.ports.first != 0);
     for (index, claim) in claims.iter().enumerate() {
         if let Some(earlier) =
@@ -42,7 +46,7 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>], admin: Option<(&Admin, &'a Table<'a>)
     for draft in drafts.iter().filter(|draft| draft.cluster.upstream.tunnel.is_none()) {
         let seeds = draft.seeds.iter().map(|(seed, place)| (draft.cluster.upstream.target(seed), *place));
         let pins = draft.cluster.pins.iter().zip(&draft.pin_tables);
-        let pinned = pins.filter_map(|(pin, table)| Some((pin.upstream.clone()?.0, table.place("upstream"))));
+        let pinned = pins.filter_map(|(pin, table)| Some((pin.upstream.clone()?.0, table.place(broker::upstream))));
         for (target, place) in seeds.chain(pinned) {
             check_loop(&target, place, &claims);
         }
@@ -51,18 +55,22 @@ pub fn check<'a>(drafts: &[&'a Draft<'a>], admin: Option<(&Admin, &'a Table<'a>)
 
 fn claims_of<'a>(draft: &'a Draft<'a>) -> Vec<Claim<'a>> {
     let Draft { cluster, table, .. } = draft;
-    let of_cluster = if table.has("name") { format!(" of cluster {}", cluster.name) } else { String::new() };
+    let of_cluster = if table.has(key::name) { format!(" of cluster {}", cluster.name) } else { String::new() };
     let mut claims = vec![Claim {
         kind: if cluster.broker_ports == BrokerPorts::Sni { Kind::SniPort(cluster) } else { Kind::Exclusive },
-        ..Claim::of_listener(cluster.listen.0, format!("the bootstrap port{of_cluster}"), table)
+        ..Claim::of_listener(cluster.listen.0, format!("the bootstrap port{of_cluster}"), table, key::listen)
     }];
     if let BrokerPorts::Range { bound, .. } = cluster.broker_ports {
-        let listener = Claim::of_listener(cluster.listen.0, format!("the range of broker ports{of_cluster}"), table);
-        claims.push(Claim { ports: bound, key: "broker_ports", kind: Kind::Range(cluster), ..listener });
+        let listener =
+            Claim::of_listener(cluster.listen.0, format!("the range of broker ports{of_cluster}"), table, key::listen);
+        claims.push(Claim { ports: bound, key: key::broker_ports, kind: Kind::Range(cluster), ..listener });
     }
     claims.extend(cluster.pins.iter().zip(&draft.pin_tables).filter_map(|(pin, table)| {
         let owner = format!("the pin of broker {}{of_cluster}", pin.id);
-        Some(Claim { kind: Kind::Pin(cluster), ..Claim::of_listener(pin.listen.as_ref()?.0, owner, table) })
+        Some(Claim {
+            kind: Kind::Pin(cluster),
+            ..Claim::of_listener(pin.listen.as_ref()?.0, owner, table, broker::listen)
+        })
     }));
     claims
 }
@@ -76,7 +84,7 @@ fn report(earlier: &Claim, later: &Claim) {
                 first.name, second.name
             );
             later.table.fault(
-                "proxy_protocol_from",
+                key::proxy_protocol_from,
                 problem,
                 "give both the same list: a PROXY header comes before the name that picks the cluster",
             );
@@ -101,7 +109,7 @@ fn check_loop(target: &HostPort, place: &Place, claims: &[Claim]) {
         claim.ports.ports().contains(&target.port) && (claim.ip == ip || (ip.is_loopback() && covers(claim.ip, ip)))
     };
     if let Some(claim) = claims.iter().find(takes) {
-        let example = if claim.key == "listen" && target.port == 9092 { ", such as 19092" } else { "" };
+        let example = if claim.key != key::broker_ports && target.port == 9092 { ", such as 19092" } else { "" };
         claim.table.findings.add_rule(
             place,
             format!("{target} is not a broker but kafgate itself: {}", claim.describe()),
@@ -119,9 +127,9 @@ fn covers(wide: IpAddr, ip: IpAddr) -> bool {
 }
 
 impl<'a> Claim<'a> {
-    fn of_listener(addr: SocketAddr, owner: String, table: &'a Table<'a>) -> Self {
+    fn of_listener(addr: SocketAddr, owner: String, table: &'a Table<'a>, key: &'static Key) -> Self {
         let ports = PortRange { first: addr.port(), last: addr.port() };
-        Self { ip: addr.ip(), ports, owner, table, key: "listen", kind: Kind::Exclusive }
+        Self { ip: addr.ip(), ports, owner, table, key, kind: Kind::Exclusive }
     }
 
     fn overlaps(&self, other: &Self) -> bool {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tracing::Level;
 
-use super::Table;
+use super::table::Table;
+use crate::config::keys::{admin, drain, limits, log};
 use crate::config::values::{self, YEAR, address, choice, count, duration};
 use crate::config::{Admin, Drain, Limits, Log, LogFormat};
 
@@ -13,10 +14,10 @@ const ADMIN_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::
 const LARGEST_COUNT: usize = 100_000_000;
 
 pub fn admin(table: &Table) -> Option<Admin> {
-    let token = table.secret(["token_file", "token_env"]);
+    let token = table.secret([admin::token_file, admin::token_env]);
     let listen =
-        table.get("listen", |text| if values::is_off(text) { Ok(None) } else { address::listen(text).map(Some) });
-    let listen = if table.has("listen") { listen??.or(ADMIN_LISTEN) } else { ADMIN_LISTEN };
+        table.get(admin::listen, |text| if values::is_off(text) { Ok(None) } else { address::listen(text).map(Some) });
+    let listen = if table.has(admin::listen) { listen??.or(ADMIN_LISTEN) } else { ADMIN_LISTEN };
     Some(Admin { listen, token })
 }
 
@@ -30,8 +31,8 @@ pub fn log(table: &Table) -> Log {
         ("trace", Level::TRACE),
     ];
     Log {
-        format: table.get("format", choice(&formats)).unwrap_or(LogFormat::Text),
-        level: table.get("level", choice(&levels)).unwrap_or(Level::INFO),
+        format: table.get(log::format, choice(&formats)).unwrap_or(LogFormat::Text),
+        level: table.get(log::level, choice(&levels)).unwrap_or(Level::INFO),
     }
 }
 
@@ -39,30 +40,30 @@ pub fn limits(table: &Table) -> Limits {
     let default = Limits::default();
     let number = |key| table.get(key, count(1..=LARGEST_COUNT));
     Limits {
-        sessions: number("sessions"),
-        sessions_per_client: number("sessions_per_client").unwrap_or(default.sessions_per_client),
-        request_size: table.get("request_size", values::size).unwrap_or(default.request_size),
-        requests_in_flight: number("requests_in_flight").unwrap_or(default.requests_in_flight),
-        held_response_size: table.get("held_response_size", values::size).unwrap_or(default.held_response_size),
+        sessions: number(limits::sessions),
+        sessions_per_client: number(limits::sessions_per_client).unwrap_or(default.sessions_per_client),
+        request_size: table.get(limits::request_size, values::size).unwrap_or(default.request_size),
+        requests_in_flight: number(limits::requests_in_flight).unwrap_or(default.requests_in_flight),
+        held_response_size: table.get(limits::held_response_size, values::size).unwrap_or(default.held_response_size),
         first_request_timeout: table
-            .get("first_request_timeout", values::timeout)
+            .get(limits::first_request_timeout, values::timeout)
             .unwrap_or(default.first_request_timeout),
-        handshake_timeout: table.get("handshake_timeout", values::timeout).unwrap_or(default.handshake_timeout),
+        handshake_timeout: table.get(limits::handshake_timeout, values::timeout).unwrap_or(default.handshake_timeout),
     }
 }
 
 pub fn drain(table: &Table) -> Drain {
     let default = Drain::default();
     let time = |key| table.get(key, duration(Duration::ZERO..=YEAR));
-    let deadline = time("deadline").unwrap_or(default.deadline);
-    let spread = time("spread").unwrap_or(default.spread.min(deadline / 2));
-    if spread > deadline && !table.is_invalid("deadline") {
+    let deadline = time(drain::deadline).unwrap_or(default.deadline);
+    let spread = time(drain::spread).unwrap_or(default.spread.min(deadline / 2));
+    if spread > deadline && !table.is_invalid(drain::deadline) {
         let problem = format!("`spread` is longer than the deadline of {}", humantime::format_duration(deadline));
         table.fault(
-            "spread",
+            drain::spread,
             problem,
             "shorten it or raise `deadline`, or the last sessions would be cut before their turn",
         );
     }
-    Drain { delay: time("delay").unwrap_or(default.delay), spread, deadline }
+    Drain { delay: time(drain::delay).unwrap_or(default.delay), spread, deadline }
 }

@@ -1,15 +1,16 @@
 //! `[cluster.upstream.sasl]`.
 
-use super::Table;
-use super::table::text_of;
-use crate::config::input::{Node, Value, keys};
+use super::table::{Table, text_of};
+use crate::config::input::{Node, Value};
+use crate::config::keys::Key;
+use crate::config::keys::cluster::upstream::sasl as key;
 use crate::config::spelling::fold;
 use crate::config::values::{self, Parsed, bad, choice, dial};
 use crate::config::{Credentials, Login, Secret};
 
-const PASSWORD: [&str; 2] = ["password_file", "password_env"];
-const TOKEN: [&str; 2] = ["token_file", "token_env"];
-const CLIENT_SECRET: [&str; 2] = ["client_secret_file", "client_secret_env"];
+const PASSWORD: [&Key; 2] = [key::password_file, key::password_env];
+const TOKEN: [&Key; 2] = [key::token_file, key::token_env];
+const CLIENT_SECRET: [&Key; 2] = [key::client_secret_file, key::client_secret_env];
 
 #[derive(Clone, Copy)]
 enum Mechanism {
@@ -27,19 +28,21 @@ const MECHANISMS: [(&str, Mechanism); 5] = [
 ];
 
 pub fn read(table: &Table) -> Login {
-    table.require("mechanism", format!("write one of {}", MECHANISMS.map(|(name, _)| name).join(", ")));
-    let log_in_clients = table.get("log_in_clients", values::boolean).unwrap_or(false);
-    let credentials = table.get("mechanism", mechanism).and_then(|mechanism| match mechanism {
+    table.require(key::mechanism, format!("write one of {}", MECHANISMS.map(|(name, _)| name).join(", ")));
+    let log_in_clients = table.get(key::log_in_clients, values::boolean).unwrap_or(false);
+    let credentials = table.get(key::mechanism, mechanism).and_then(|mechanism| match mechanism {
         Mechanism::Password(credentials) => {
-            keep_to(table, &["username", PASSWORD[0], PASSWORD[1]], "with this mechanism");
-            table.require("username", "name the user that kafgate logs in as");
-            let (username, password) = (table.get("username", values::text), table.required_secret(PASSWORD));
+            allow_only(table, &[key::username, PASSWORD[0], PASSWORD[1]], "with this mechanism");
+            table.require(key::username, "name the user that kafgate logs in as");
+            let (username, password) = (table.get(key::username, values::text), table.required_secret(PASSWORD));
             Some(credentials(username?, password?))
         }
         Mechanism::OauthBearer => oauth(table),
         Mechanism::AwsMskIam => {
-            keep_to(table, &["region"], "with AWS_MSK_IAM, which takes its credentials from the AWS environment");
-            Some(Credentials::AwsMskIam { region: table.get("region", values::text).map(|name| name.to_lowercase()) })
+            allow_only(table, &[key::region], "with AWS_MSK_IAM, which takes its credentials from the AWS environment");
+            Some(Credentials::AwsMskIam {
+                region: table.get(key::region, values::text).map(|name| name.to_lowercase()),
+            })
         }
     });
     // After a fault any credentials will do: the login stays, so that lending it is checked in the same run.
@@ -63,26 +66,27 @@ fn mechanism(text: &str) -> Parsed<Mechanism> {
 
 fn oauth(table: &Table) -> Option<Credentials> {
     let extensions = table
-        .node("extensions")
-        .and_then(|node| table.accept("extensions", node, extensions(node)))
+        .node(key::extensions)
+        .and_then(|node| table.accept(key::extensions, node, extensions(node)))
         .unwrap_or_default();
     if TOKEN.iter().any(|key| table.has(key)) {
-        keep_to(table, &[TOKEN[0], TOKEN[1], "extensions"], "when the token comes from a file or a variable");
+        allow_only(table, &[TOKEN[0], TOKEN[1], key::extensions], "when the token comes from a file or a variable");
         return Some(Credentials::Token { token: table.secret(TOKEN)?, extensions });
     }
-    keep_to(
+    allow_only(
         table,
-        &["token_url", "client_id", CLIENT_SECRET[0], CLIENT_SECRET[1], "scope", "extensions"],
+        &[key::token_url, key::client_id, CLIENT_SECRET[0], CLIENT_SECRET[1], key::scope, key::extensions],
         "with OAUTHBEARER",
     );
-    if !table.has("token_url") {
-        let fix = format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name("token_file"));
-        table.fault("mechanism", "OAUTHBEARER has no source of tokens", fix);
+    if !table.has(key::token_url) {
+        let fix =
+            format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name(key::token_file));
+        table.fault(key::mechanism, "OAUTHBEARER has no source of tokens", fix);
         return None;
     }
-    table.require("client_id", "name the OAuth client that asks for tokens");
-    let (token_url, client_id) = (table.get("token_url", dial::token_url), table.get("client_id", values::text));
-    let (client_secret, scope) = (table.required_secret(CLIENT_SECRET), table.get("scope", values::text));
+    table.require(key::client_id, "name the OAuth client that asks for tokens");
+    let (token_url, client_id) = (table.get(key::token_url, dial::token_url), table.get(key::client_id, values::text));
+    let (client_secret, scope) = (table.required_secret(CLIENT_SECRET), table.get(key::scope, values::text));
     Some(Credentials::OauthClient {
         token_url: token_url?,
         client_id: client_id?,
@@ -106,8 +110,6 @@ fn extensions(node: &Node) -> Parsed<Vec<(String, String)>> {
 }
 
 /// Reports each key that is set and is not among `used`.
-fn keep_to(table: &Table, used: &[&str], reason: &str) {
-    let is_unused = |key: &&str| !used.contains(key) && !["mechanism", "log_in_clients"].contains(key);
-    let unused: Vec<&str> = keys::SASL.keys.iter().copied().filter(is_unused).collect();
-    table.forbid(&unused, reason, "remove it");
+fn allow_only(table: &Table, used: &[&Key], reason: &str) {
+    table.forbid_others(&[used, &[key::mechanism, key::log_in_clients]].concat(), reason, "remove it");
 }

@@ -6,27 +6,31 @@ use std::path::PathBuf;
 use super::unknown;
 use crate::config::Secret;
 use crate::config::faults::Findings;
-use crate::config::input::keys::Section;
-use crate::config::input::{Node, Place, Value};
+use crate::config::input::{Node, Value};
+use crate::config::keys::{self, Key};
+use crate::config::place::Place;
 use crate::config::values::{self, Bad, Parsed, bad};
 
 pub struct Table<'a> {
     pub findings: &'a Findings<'a>,
-    section: &'static Section,
+    section: &'static Key,
     header: Place,
-    /// By the proper spelling of their keys.
-    entries: Vec<(&'static str, &'a Node)>,
+    entries: Vec<(&'static Key, &'a Node)>,
     /// Keys that were misspelt or had a bad value. What follows from their absence is no further fault.
-    invalid: RefCell<Vec<&'static str>>,
+    invalid: RefCell<Vec<&'static Key>>,
 }
 
 impl<'a> Table<'a> {
-    pub fn open(node: &'a Node, section: &'static Section, findings: &'a Findings<'a>) -> Self {
+    pub fn open(node: &'a Node, section: &'static Key, findings: &'a Findings<'a>) -> Self {
         let mut table = Self::empty(node.place.without_value(), section, findings);
         for entry in node.children() {
-            match section.key(&entry.key) {
+            match section.find(&entry.key) {
                 Some(key) if table.node(key).is_some() => {
-                    findings.add(&entry.place.without_value(), format!("`{key}` is set twice"), "keep one of the two");
+                    findings.add(
+                        &entry.place.without_value(),
+                        format!("`{}` is set twice", key.name()),
+                        "keep one of the two",
+                    );
                 }
                 Some(key) => table.entries.push((key, entry)),
                 None => table.invalid.get_mut().extend(unknown::report(entry, section, findings)),
@@ -35,66 +39,72 @@ impl<'a> Table<'a> {
         table
     }
 
-    fn empty(header: Place, section: &'static Section, findings: &'a Findings<'a>) -> Self {
+    fn empty(header: Place, section: &'static Key, findings: &'a Findings<'a>) -> Self {
         Self { findings, section, header, entries: Vec::new(), invalid: RefCell::default() }
     }
 
-    pub fn node(&self, key: &str) -> Option<&'a Node> {
-        debug_assert!(self.section.keys.contains(&key), "{key} is not in [{}]", self.section.path);
-        self.entries.iter().find(|(name, _)| *name == key).map(|(_, node)| *node)
+    pub fn node(&self, key: &Key) -> Option<&'a Node> {
+        debug_assert!(self.section.keys.contains(&key), "{} is not in [{}]", key.path, self.section.path);
+        self.entries.iter().find(|(known, _)| *known == key).map(|(_, node)| *node)
     }
 
     /// Whether the user tried to set `key`, well or badly.
-    pub fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &Key) -> bool {
         self.node(key).is_some() || self.is_invalid(key)
     }
 
-    pub fn is_invalid(&self, key: &str) -> bool {
+    pub fn is_invalid(&self, key: &Key) -> bool {
         self.invalid.borrow().contains(&key)
     }
 
     /// Where `key` is, or else where it would go.
-    pub fn place(&self, key: &str) -> &Place {
+    pub fn place(&self, key: &Key) -> &Place {
         self.node(key).map_or(&self.header, |node| &node.place)
     }
 
     /// What to call `key` in a message: as it was given, or else as it would be.
-    pub fn name(&self, key: &str) -> String {
+    pub fn name(&self, key: &Key) -> String {
         match self.node(key).map(|node| &node.place) {
             Some(Place::Argument { name, .. }) => format!("`{name}`"),
-            _ => self.findings.name(&self.section.path_of(key)),
+            _ => self.findings.name(key),
         }
     }
 
-    pub fn fault(&self, key: &str, problem: impl Into<String>, fix: impl Into<String>) {
+    pub fn fault(&self, key: &Key, problem: impl Into<String>, fix: impl Into<String>) {
         self.findings.add_rule(self.place(key), problem, fix);
     }
 
-    pub fn require(&self, key: &str, fix: impl Into<String>) {
+    pub fn require(&self, key: &Key, fix: impl Into<String>) {
         if !self.has(key) {
             self.fault(key, format!("{} is missing", self.name(key)), fix);
         }
     }
 
     /// Reports those of `keys` that are set, though they would have no effect.
-    pub fn forbid(&self, keys: &[&str], reason: &str, fix: &str) {
+    pub fn forbid(&self, keys: &[&Key], reason: &str, fix: &str) {
         for key in keys.iter().filter(|key| self.node(key).is_some()) {
             self.fault(key, format!("{} has no effect {reason}", self.name(key)), fix);
         }
     }
 
+    /// As [`Self::forbid`], for each key of the table that is not among `used`.
+    pub fn forbid_others(&self, used: &[&Key], reason: &str, fix: &str) {
+        let others: Vec<&Key> = self.section.keys.iter().copied().filter(|key| !used.contains(key)).collect();
+        self.forbid(&others, reason, fix);
+    }
+
     /// `None` if it is absent, or bad and reported.
-    pub fn get<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
+    pub fn get<T>(&self, key: &'static Key, parse: impl Fn(&str) -> Parsed<T>) -> Option<T> {
         let node = self.node(key)?;
         self.accept(key, node, text_of(node).and_then(|text| parse(text.trim())))
     }
 
     /// The good items of an array, or of a string with commas.
-    pub fn list<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Vec<T> {
+    pub fn list<T>(&self, key: &'static Key, parse: impl Fn(&str) -> Parsed<T>) -> Vec<T> {
         self.placed_list(key, parse).into_iter().map(|(item, _)| item).collect()
     }
 
-    pub fn placed_list<T>(&self, key: &'static str, parse: impl Fn(&str) -> Parsed<T>) -> Vec<(T, &'a Place)> {
+    pub fn placed_list<T>(&self, key: &'static Key, parse: impl Fn(&str) -> Parsed<T>) -> Vec<(T, &'a Place)> {
         let mut items = Vec::new();
         for node in self.each(key) {
             let Some(text) = self.accept(key, node, text_of(node)) else { continue };
@@ -105,7 +115,7 @@ impl<'a> Table<'a> {
     }
 
     /// A relative path starts at the config file, or at the working directory for a flag.
-    pub fn path(&self, key: &'static str) -> Option<PathBuf> {
+    pub fn path(&self, key: &'static Key) -> Option<PathBuf> {
         let path = self.get(key, |text| match text.contains("-----BEGIN") {
             true => Err(bad("holds PEM text", "put that text in a file, and write the file's path here")),
             false => values::text(text),
@@ -114,36 +124,38 @@ impl<'a> Table<'a> {
     }
 
     /// The secret that one of the two keys points to.
-    pub fn secret(&self, [file, variable]: [&'static str; 2]) -> Option<Secret> {
+    pub fn secret(&self, [file, variable]: [&'static Key; 2]) -> Option<Secret> {
         if self.node(file).is_some() && self.node(variable).is_some() {
             let problem = format!("{} and {} are both set", self.name(file), self.name(variable));
             self.fault(variable, problem, "keep one of the two");
         }
-        let in_file = self.path(file).map(|path| Secret::File { setting: file, path });
-        in_file.or(self.get(variable, values::variable_name).map(|name| Secret::Variable { setting: variable, name }))
+        let in_file = self.path(file).map(|path| Secret::File { setting: file.name(), path });
+        in_file.or(self
+            .get(variable, values::variable_name)
+            .map(|name| Secret::Variable { setting: variable.name(), name }))
     }
 
-    pub fn required_secret(&self, [file, variable]: [&'static str; 2]) -> Option<Secret> {
+    pub fn required_secret(&self, [file, variable]: [&'static Key; 2]) -> Option<Secret> {
         if !self.has(variable) {
             self.require(file, format!("name a file that holds it, or name a variable with {}", self.name(variable)));
         }
         self.secret([file, variable])
     }
 
-    pub fn table(&self, key: &'static str, section: &'static Section) -> Option<Self> {
-        self.open_child(key, self.node(key)?, section)
+    pub fn table(&self, key: &'static Key) -> Option<Self> {
+        self.open_child(key, self.node(key)?)
     }
 
-    pub fn table_or_empty(&self, key: &'static str, section: &'static Section) -> Self {
-        self.table(key, section).unwrap_or_else(|| Self::empty(self.header.clone(), section, self.findings))
+    pub fn table_or_empty(&self, key: &'static Key) -> Self {
+        self.table(key).unwrap_or_else(|| Self::empty(self.header.clone(), key, self.findings))
     }
 
     /// Of `[[key]]`, or the one of `[key]`.
-    pub fn tables(&self, key: &'static str, section: &'static Section) -> Vec<Self> {
-        self.each(key).iter().filter_map(|node| self.open_child(key, node, section)).collect()
+    pub fn tables(&self, key: &'static Key) -> Vec<Self> {
+        self.each(key).iter().filter_map(|node| self.open_child(key, node)).collect()
     }
 
-    fn each(&self, key: &str) -> &'a [Node] {
+    fn each(&self, key: &Key) -> &'a [Node] {
         match self.node(key) {
             Some(Node { value: Value::List(items), .. }) => items,
             Some(node) => std::slice::from_ref(node),
@@ -151,18 +163,18 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn open_child(&self, key: &'static str, node: &'a Node, section: &'static Section) -> Option<Self> {
+    fn open_child(&self, key: &'static Key, node: &'a Node) -> Option<Self> {
         let opened = match node.value {
-            Value::Table(_) => Ok(Self::open(node, section, self.findings)),
+            Value::Table(_) => Ok(Self::open(node, key, self.findings)),
             _ => Err(bad(
                 "must be a table",
-                format!("write {}, and below it {}", section.header(), unknown::key_list(section)),
+                format!("write {}, and below it {}", keys::header(key), unknown::key_list(key)),
             )),
         };
         self.accept(key, node, opened)
     }
 
-    pub fn accept<T>(&self, key: &'static str, node: &Node, parsed: Parsed<T>) -> Option<T> {
+    pub fn accept<T>(&self, key: &'static Key, node: &Node, parsed: Parsed<T>) -> Option<T> {
         let refuse = |Bad { problem, fix }| {
             self.findings.add(&node.place, format!("{} {problem}", self.name(key)), fix);
             if !self.is_invalid(key) {

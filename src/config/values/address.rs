@@ -2,12 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::{Parsed, bad};
+use super::{Parsed, bad, port};
 use crate::addr::{HostPort, RealAddr};
 
 pub const KAFKA_PORT: u16 = 9092;
 
-/// An address taken apart, with its host not yet judged.
+/// An address taken apart, with its host not yet checked.
 pub struct Parts {
     /// In lower case.
     pub scheme: Option<String>,
@@ -78,11 +78,6 @@ pub fn claims_tls(text: &str) -> Option<bool> {
         "plaintext" | "sasl_plaintext" => Some(false),
         _ => None,
     }
-}
-
-pub fn port(text: &str) -> Parsed<u16> {
-    let port = text.trim().parse().ok().filter(|port| *port != 0);
-    port.ok_or_else(|| bad("has no valid port", "after the colon, write a number from 1 to 65535"))
 }
 
 /// Accepts an IP address, or a name that could be in DNS.

@@ -108,13 +108,18 @@ pub fn timeout(text: &str) -> Parsed<Duration> {
     duration(Duration::from_millis(1)..=YEAR)(text)
 }
 
+fn port(text: &str) -> Parsed<u16> {
+    let port = text.trim().parse().ok().filter(|port| *port != 0);
+    port.ok_or_else(|| bad("has no valid port", "after the colon, write a number from 1 to 65535"))
+}
+
 pub fn port_range(text: &str) -> Parsed<PortRange> {
     let (first, last) = text.split_once(['-', '–']).or_else(|| text.split_once("..")).unwrap_or((text, text));
-    let port = |text: &str| {
-        address::port(text)
+    let end = |text: &str| {
+        port(text)
             .map_err(|_| bad("is not a range of ports", "write FIRST-LAST, such as \"30000-30099\", within 1-65535"))
     };
-    let (first, last) = (port(first)?, port(last)?);
+    let (first, last) = (end(first)?, end(last)?);
     if first > last {
         return Err(bad("runs backwards", format!("write \"{last}-{first}\"")));
     }
