@@ -84,6 +84,7 @@ enum Outcome {
 
 fn set(node: &mut Node, path: &[&str], argument: &Argument) -> Outcome {
     let Some((key, below)) = path.split_first() else { return overwrite(node, argument) };
+    let is_tls = node.is(keys::cluster::upstream::tls::TABLE.name());
     match &mut node.value {
         Value::List(items) if items.len() > 1 => Outcome::SeveralClusters,
         Value::List(items) if items.len() == 1 => set(&mut items[0], path, argument),
@@ -97,9 +98,7 @@ fn set(node: &mut Node, path: &[&str], argument: &Argument) -> Outcome {
             }
         },
         // `tls = true` makes way for a table; anything else here is reported when it is read.
-        Value::Text(text)
-            if node.key == keys::cluster::upstream::tls::TABLE.name() && values::boolean(text).is_ok() =>
-        {
+        Value::Text(text) if is_tls && values::boolean(text).is_ok() => {
             node.value = Value::Table(vec![branch(key, below, argument)]);
             Outcome::Set
         }
