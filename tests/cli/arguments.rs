@@ -50,6 +50,7 @@ fn flags_give_the_config_that_the_file_gives() {
         tls = { ca = 'uca', cert = 'uc', key = 'uk', key_password_env = 'UP' }
         sasl = { mechanism = 'PLAIN', username = 's', password_file = 'sp', log_in_clients = true }";
     assert_eq!(parse::<Source>(flags).load().unwrap(), config(file));
+    assert_eq!(parse::<Source>("-b k1.test --leaderless").load().unwrap(), config(&file_with("leaderless = true")));
 }
 
 #[test]
@@ -88,6 +89,18 @@ fn a_switch_can_be_spelt_out_in_its_variable() {
     kafgate(&format!("KAFGATE_UPSTREAM_TLS=True {open}")).fails_with(&["`--plaintext-clients`"]);
     kafgate(&format!("KAFGATE_NO_SPLICE=perhaps {open}")).fails_with(&["neither true nor false"]);
     kafgate("KAFGATE_UPSTREAM_TLS=no check -b k1.test --upstream-ca ca.pem").fails_with(&["contradicts"]);
+    kafgate(&format!("KAFGATE_LEADERLESS=false {open} --mode shared-vip")).passes_with(&[]);
+    kafgate(&format!("KAFGATE_LEADERLESS=true {open} --mode shared-vip"))
+        .fails_with(&["`KAFGATE_LEADERLESS` has no effect", "set `--mode` to per-broker"]);
+}
+
+#[test]
+fn a_tls_flag_adds_to_the_short_form_of_the_file_in_any_letter_case() {
+    let sandbox = Sandbox::new();
+    for key in ["tls", "TLS"] {
+        sandbox.write("k.toml", file_with(&format!("upstream.{key} = true")));
+        sandbox.run("check -c k.toml --upstream-ca absent.pem").fails_with(&["absent.pem"]);
+    }
 }
 
 #[test]

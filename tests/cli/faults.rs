@@ -48,6 +48,7 @@ fn a_slip_gets_its_near_spelling_and_no_further_fault() {
     assert_fault("[cluster.tsl]\ncert = 'a'", &["3 | [cluster.tsl]", "did you mean `tls`?"]);
     assert_fault("deny_apis = ['CreateTopics', 'DeleteTopcis']", &["did you mean \"DeleteTopics\"?"]);
     assert_fault("mode = 'shraed-vip'\nvip_landing = 'floating'", &["did you mean \"shared-vip\"?"]);
+    assert_fault("leaderles = true\nbroker_ports = 'none'", &["did you mean `leaderless`?"]);
     assert_fault("upstream.sasl.mechanism = 'SCRAM-SHA-521'", &["did you mean \"SCRAM-SHA-512\"?"]);
 }
 
@@ -78,6 +79,7 @@ fn each_kind_of_bad_value_names_its_fix() {
         ("dial = ['kafka:9092']", "no ="),
         ("dial = ['kafka=*.test']", "none before it"),
         ("dial = ['*=a.test', 'kafka=b.test']", "narrower one first"),
+        ("leaderless = 'maybe'", "true or false"),
         ("tls = true", "write [cluster.tls]"),
         ("upstream.proxy = 'bastion:1080'", "socks5://HOST:PORT"),
         ("upstream.tls.insecure_skip_verify = true", "always verified"),
@@ -95,6 +97,12 @@ fn a_setting_that_could_have_no_effect_is_refused() {
     assert_fault(&format!("{plain}scope = 'kafka'"), &["`scope`", "no effect"]);
     assert_fault(&format!("{plain}password_file = 'p'"), &["both set"]);
     assert_fault("vip_landing = 'floating'", &["no effect", "shared-vip"]);
+    assert_fault(
+        "mode = 'shared-vip'\nleaderless = true",
+        &["`leaderless` has no effect under shared-vip", "per-broker"],
+    );
+    let passthrough = "tls.passthrough = true\nbroker = { id = 1, upstream = 'k1.test' }";
+    assert_fault(&format!("{passthrough}\nleaderless = true"), &["`leaderless` has no effect under passthrough"]);
     assert_fault("upstream.proxy_username = 'u'", &["without a proxy"]);
     assert_fault("upstream.tls.key = 'k.pem'", &["`cert` in [cluster.upstream.tls] is missing"]);
     assert_fault("tls = { cert = 'c', client_ca = 'ca', client_auth = 'off' }", &["`client_ca`", "no effect"]);

@@ -11,6 +11,7 @@ idle_timeout = "15m"
 allow = ["10.20.0.0/16", "10.9.9.9/32"]
 deny_apis = ["DeleteTopics"]
 mode = "per-broker"
+leaderless = "true"
 "#;
 
 #[test]
@@ -45,6 +46,8 @@ fn loose_spellings_mean_the_clean_form() {
         ("DeleteTopics", "DELETE_TOPICS"),
         ("\"DeleteTopics\"", "20"),
         ("per-broker", "Per_Broker"),
+        ("\"true\"", "true"),
+        ("\"true\"", "\"Yes\""),
     ] {
         assert!(CLEAN.contains(clean));
         assert_eq!(config(&CLEAN.replace(clean, loose)), config(CLEAN), "{loose}");

@@ -128,6 +128,14 @@ fn a_cluster_takes_its_keys() {
 }
 
 #[test]
+fn a_leaderless_cluster_needs_no_broker_ports() {
+    assert!(cluster("leaderless = true").leaderless);
+    assert!(!cluster("leaderless = false\nmode = 'shared-vip'").leaderless);
+    assert_eq!(cluster("leaderless = true\nbroker_ports = 'none'").broker_ports, BrokerPorts::None);
+    assert_fault("leaderless = false\nbroker_ports = 'none'", &["no broker has an endpoint"]);
+}
+
+#[test]
 fn the_way_to_the_brokers_takes_its_keys() {
     let upstream = config(EVERYTHING).clusters.remove(0).upstream;
     assert_eq!(upstream.target(&HostPort::new("k1.svc", 7)), HostPort::new("k1.test", 7));

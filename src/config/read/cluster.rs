@@ -33,8 +33,8 @@ pub fn read(table: Table<'_>) -> Draft<'_> {
 
     cluster.cluster_id = table.get(key::cluster_id, values::text);
     cluster.mode = mode(&table);
-    cluster.leaderless = table.get(key::leaderless, values::boolean).unwrap_or(false);
     cluster.tls = table.table(key::tls::TABLE).map_or(ClientTls::Off, |tls| tls::towards_clients(&tls));
+    cluster.leaderless = leaderless(&table, &cluster);
     cluster.upstream = upstream::read(&table, &upstream_table);
     read_times(&table, &mut cluster);
     read_access(&table, &mut cluster);
@@ -74,6 +74,16 @@ fn mode(table: &Table) -> Mode {
         table.forbid(&[key::vip_landing], "when each broker has its own endpoint", &fix);
     }
     mode
+}
+
+fn leaderless(table: &Table, cluster: &Cluster) -> bool {
+    let is_on = table.get(key::leaderless, values::boolean).unwrap_or(false);
+    // Passthrough has its own reason to refuse it.
+    if is_on && cluster.mode != Mode::PerBroker && cluster.tls != ClientTls::Passthrough {
+        let fix = format!("remove it, or set {} to per-broker", table.name(key::mode));
+        table.forbid(&[key::leaderless], "under shared-vip, where no broker has its own endpoint", &fix);
+    }
+    is_on
 }
 
 fn read_times(table: &Table, cluster: &mut Cluster) {

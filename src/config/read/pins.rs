@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::endpoints::is_ip;
 use super::table::Table;
 use crate::addr::{AdvertisedAddr, HostPort, ListenAddr, NodeId};
-use crate::config::keys::cluster::{broker, broker_ports};
+use crate::config::keys::cluster::{broker, broker_ports, leaderless};
 use crate::config::values::address::{self, Listen};
 use crate::config::values::{Parsed, bad, count};
 use crate::config::{BrokerPorts, ClientTls, Cluster, HostTemplate, Mode, Pin};
@@ -35,7 +35,7 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
         cluster.pins.push(pin);
         tables.push(pin_table);
     }
-    let needs_endpoints = cluster.mode == Mode::PerBroker && !cluster.leaderless;
+    let needs_endpoints = cluster.mode == Mode::PerBroker && !cluster.leaderless && !table.is_invalid(leaderless);
     if is_placed && needs_endpoints && cluster.broker_ports == BrokerPorts::None && !table.has(broker::TABLE) {
         let fix =
             "set a range such as \"30000-30099\", or give each broker a [[cluster.broker]] with `id` and `listen`";
