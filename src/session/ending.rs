@@ -19,6 +19,15 @@ impl Ending {
         Self { reason, detail: Some(detail.to_string().into()) }
     }
 
+    /// A side has closed, with an error unless it was an EOF.
+    pub fn of_close(leg: Leg, error: Option<io::Error>) -> Self {
+        match (leg, error) {
+            (_, Some(error)) => Self::of_error(leg, &error),
+            (Leg::Client, None) => CloseReason::ClientClosed.into(),
+            (Leg::Broker, None) => CloseReason::BrokerClosed.into(),
+        }
+    }
+
     pub fn of_error(leg: Leg, error: &io::Error) -> Self {
         let (tls, unreachable, reset) = match leg {
             Leg::Client => (CloseReason::ClientTls, CloseReason::ClientUnreachable, CloseReason::ClientReset),

@@ -1,5 +1,6 @@
 //! One session's I/O: a thin driver for the state machine in `relay`.
 
+mod closing;
 mod ending;
 mod flow;
 mod pump;

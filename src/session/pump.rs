@@ -1,43 +1,37 @@
-//! Both directions of a session, and how it closes.
-//!
-//! | What happens | Then |
-//! |---|---|
-//! | The client ends, or is refused | What it sent before reaches the broker, and then an EOF |
-//! | The broker ends, or is refused | What it sent before reaches the client, and then an EOF |
-//! | A write fails | That direction is read and discarded; the other goes on |
-//! | An order to close comes due | New requests wait; when no response is owed, the client gets an EOF |
-//! | The client has had its EOF | Its acks=0 requests still pass; the rest are dropped |
-//! | Both have ended, or time runs out (see `timing`) | The sockets close |
+//! Both directions of a session. It moves bytes, tells `Closing` what happens, and does what that answers.
 
+use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
 
-use super::flow::{Flow, Halt, Sink, Source, Traffic};
-use super::{CloseOrder, Ending, Host};
+use super::closing::{Action, Closing, Event, Flows};
+use super::flow::{Flow, Halt, Sink, Source, Stop, Traffic};
+use super::timing::Timeouts;
+use super::{Ending, Host};
 use crate::metrics::CloseReason;
+use crate::net::sys::{self, PeerState};
 use crate::net::tls::Leg;
 use crate::net::{Buffer, Stream};
 use crate::relay::{Fault, Purpose, Relay, Step};
 
 pub struct Pump {
-    pub(super) client: Stream,
+    client: Stream,
     pub broker: Option<Stream>,
     pub relay: Relay,
     /// When kafgate's own login must be repeated, ahead of the next request.
     pub login_due: Option<Instant>,
     /// The login is so short that a request could still lie unread behind another when it ends.
     pub one_at_a_time: bool,
-    pub(super) requests: Flow,
-    pub(super) responses: Flow,
-    /// The first cause is the one that is reported.
-    pub(super) ending: Option<Box<Ending>>,
-    pub(super) order: Option<Box<CloseOrder>>,
-    pub(super) last_progress: Instant,
-    /// An ending or an order has arisen, so the next check of the time may be sooner.
+    requests: Flow,
+    responses: Flow,
+    closing: Closing,
+    last_progress: Instant,
+    /// The timer may be set for later than the next deadline.
     reschedule: bool,
 }
 
@@ -65,8 +59,7 @@ impl Pump {
             one_at_a_time: false,
             requests: flow(Traffic::Requests, peeked),
             responses: flow(Traffic::Responses, Buffer::default()),
-            ending: None,
-            order: None,
+            closing: Closing::Open,
             last_progress: accepted_at,
             reschedule: false,
         }
@@ -79,25 +72,29 @@ impl Pump {
             let now = Instant::now();
             host.set_now(now);
             let polled = loop {
-                let moved = self.poll_flows(cx, host);
+                let moved = match self.move_bytes(cx, host) {
+                    Continue(None) => Poll::Pending,
+                    Continue(Some(pause)) => Poll::Ready(Continue(pause)),
+                    Break(ending) => Poll::Ready(Break(ending)),
+                };
                 self.record(host);
                 // A task keeps its waker, so the timer needs polling only when it has fired or moved.
                 if moved.is_ready() || !(self.reschedule || timer.is_elapsed()) {
                     break moved;
                 }
-                let was_ordered = self.order.is_some();
                 match self.check_time(host, timer.is_elapsed()) {
-                    Ok(next) => timer.as_mut().reset(next.into()),
-                    Err(ending) => break Poll::Ready(Break(ending)),
+                    Continue(next) => timer.as_mut().reset(next.into()),
+                    Break(event) => match self.apply(cx, event, now) {
+                        Continue(()) => continue,
+                        Break(ending) => break Poll::Ready(Break(ending)),
+                    },
                 }
                 self.reschedule = false;
                 // Out of budget, the timer would not store the waker.
                 if pin!(unconstrained(timer.as_mut())).poll(cx).is_ready() {
                     cx.waker().wake_by_ref();
                 }
-                if was_ordered || self.order.is_none() {
-                    break Poll::Pending;
-                }
+                break Poll::Pending;
             };
             self.requests.park();
             self.responses.park();
@@ -108,7 +105,8 @@ impl Pump {
 
     /// Gives up on the broker. Nothing more passes, and the client gets an EOF.
     pub fn refuse(&mut self, ending: Ending) {
-        self.note(ending);
+        // The answer is at most to reschedule, which each run does first.
+        self.closing.on(Event::Ended(ending), Instant::now());
         self.broker = None;
         self.requests.ignore_source();
         self.requests.sink = Sink::Failed;
@@ -116,16 +114,18 @@ impl Pump {
         self.responses.source = Source::Ended;
     }
 
-    fn poll_flows(&mut self, cx: &mut Context<'_>, host: &mut impl Host) -> Poll<ControlFlow<Ending, Pause>> {
+    /// Continues with no pause when the sockets allow no more.
+    fn move_bytes(&mut self, cx: &mut Context<'_>, host: &mut impl Host) -> ControlFlow<Ending, Option<Pause>> {
+        let now = host.now();
         if let Some(order) = host.news() {
             self.reschedule = true;
-            self.order = self.order.take().or(order.map(Box::new));
+            if let Some(order) = order {
+                self.apply(cx, Event::Ordered(order), now)?;
+            }
         }
-        let now = host.now();
         let may_splice = host.may_splice();
         loop {
-            let close_is_due =
-                self.order.as_ref().is_some_and(|order| order.at <= now) && self.responses.sink == Sink::Open;
+            let close_is_due = self.closing.holds_requests(now);
             let login_is_due = self.login_due.is_some_and(|due| due <= now);
             let Self { client, broker, relay, requests, responses, one_at_a_time, .. } = self;
 
@@ -148,112 +148,131 @@ impl Pump {
 
             let mut again = false;
             let mut pause = None;
-            for (halt, from, to) in
-                [(requests_halt, Leg::Client, Leg::Broker), (responses_halt, Leg::Broker, Leg::Client)]
-            {
+            for (halt, from) in [(requests_halt, Leg::Client), (responses_halt, Leg::Broker)] {
+                let Poll::Ready(halt) = halt else { continue };
                 match halt {
-                    Poll::Pending => continue,
-                    Poll::Ready(Halt::Held) => held = true,
-                    Poll::Ready(Halt::NeedsSink) => pause = Some(Pause::NeedsBroker),
-                    Poll::Ready(Halt::LoggedIn) => pause = Some(Pause::LoggedIn),
-                    Poll::Ready(Halt::Fault(fault)) => again = self.note_fault(fault),
-                    Poll::Ready(Halt::SourceEnded(error)) => again = self.note_end(from, error),
-                    Poll::Ready(Halt::SinkFailed(error)) => again = self.note(Ending::of_error(to, &error)),
+                    Halt::Held => held = true,
+                    Halt::NeedsSink => pause = Some(Pause::NeedsBroker),
+                    Halt::LoggedIn => pause = Some(Pause::LoggedIn),
+                    Halt::Stopped(stop) => {
+                        let event = self.on_stop(from, stop);
+                        self.apply(cx, event, now)?;
+                        again = true;
+                    }
                 }
             }
-            if let Some(pause) = pause {
-                return Poll::Ready(Continue(pause));
+            if pause.is_some() {
+                return Continue(pause);
             }
             if held && owed != (self.relay.requests_in_flight(), self.relay.owes_response()) {
                 continue;
             }
             if held && login_is_due && !close_is_due && self.is_quiet() && self.responses.source == Source::Open {
-                return Poll::Ready(Continue(Pause::LoginDue));
+                return Continue(Some(Pause::LoginDue));
             }
-            if self.ending.is_some() || close_is_due {
-                again |= self.pass_on_eofs(cx, close_is_due);
-                if let Some(ending) = self.has_ended().then(|| self.ending.take()).flatten() {
-                    return Poll::Ready(Break(*ending));
-                }
+            if close_is_due || self.closing.has_cause() {
+                let before = self.flows();
+                self.apply(cx, Event::Moved(before), now)?;
+                // An EOF may end the session, or change how requests are judged.
+                again |= self.flows() != before;
             }
             if !again {
-                return Poll::Pending;
+                return Continue(None);
             }
         }
     }
 
-    /// Says whether the client has only now been sent its EOF, which changes how its requests are judged.
-    fn pass_on_eofs(&mut self, cx: &mut Context<'_>, close_is_due: bool) -> bool {
-        if self.requests.is_spent() {
-            self.requests.shut(cx, self.broker.as_mut());
-        }
-        let was_open = self.responses.sink == Sink::Open;
-        // Under passthrough only the broker knows whether it owes a response.
-        let no_more_requests =
-            self.requests.is_spent() && (self.broker.is_none() || self.relay.purpose() != Purpose::Passthrough);
-        if self.responses.is_spent() || !was_open || ((close_is_due || no_more_requests) && self.is_quiet()) {
-            self.responses.shut(cx, Some(&mut self.client));
-            if let Some(order) = self.order.as_ref().filter(|_| self.ending.is_none()) {
-                self.note(order.ending.clone());
+    #[cold]
+    fn apply(&mut self, cx: &mut Context<'_>, event: Event, now: Instant) -> ControlFlow<Ending> {
+        for action in self.closing.on(event, now) {
+            match action {
+                Action::Reschedule => self.reschedule = true,
+                Action::EofToBroker => self.requests.shut(cx, self.broker.as_mut()),
+                Action::EofToClient => self.responses.shut(cx, Some(&mut self.client)),
+                Action::DropRequests => self.relay.close(),
+                Action::CancelLogin => self.login_due = None,
+                Action::Close(ending) => return Break(ending),
             }
         }
-        // After a failed write the client's requests still all pass: it sent them, and will not know their fate.
-        if self.responses.sink != Sink::Open && (self.responses.sink != Sink::Failed || self.responses.is_spent()) {
-            self.relay.close();
+        Continue(())
+    }
+
+    fn flows(&self) -> Flows {
+        Flows {
+            requests: self.requests.state(),
+            responses: self.responses.state(),
+            has_broker: self.broker.is_some(),
+            is_passthrough: self.relay.purpose() == Purpose::Passthrough,
+            is_quiet: self.is_quiet(),
         }
-        if self.responses.is_spent() {
-            self.login_due = None;
-        }
-        was_open && self.responses.sink != Sink::Open
     }
 
     /// No response is owed or on its way.
-    pub(super) fn is_quiet(&self) -> bool {
+    fn is_quiet(&self) -> bool {
         match self.relay.purpose() {
             Purpose::Passthrough => !self.responses.has_output(),
             _ => !self.relay.owes_response() && self.responses.is_between_frames(),
         }
     }
 
-    fn has_ended(&self) -> bool {
-        let is_done = |flow: &Flow| matches!(flow.sink, Sink::Shut | Sink::Failed);
-        let broker_ended = self.broker.is_none() || self.responses.source == Source::Ended;
-        self.requests.source == Source::Ended && broker_ended && is_done(&self.requests) && is_done(&self.responses)
-    }
-
-    fn note_fault(&mut self, fault: Fault) -> bool {
-        // Not even an acks=0 record may go to a stranger, or into the middle of a login.
-        if matches!(fault, Fault::OtherCluster(_) | Fault::LoginEndUnknown(_)) {
-            self.requests.ignore_source();
-        }
-        self.note(fault.into())
-    }
-
-    fn note_end(&mut self, leg: Leg, error: Option<std::io::Error>) -> bool {
-        self.note(match (leg, error) {
-            (Leg::Client, _) if !self.requests.has_read && matches!(self.client, Stream::Plain(_)) => {
+    /// `from` is the source of the flow that has stopped.
+    fn on_stop(&mut self, from: Leg, stop: Stop) -> Event {
+        let is_silent_client = from == Leg::Client && !self.requests.has_read;
+        Event::Ended(match (from, stop) {
+            (_, Stop::Fault(fault)) => {
+                // Not even an acks=0 record may go to another cluster, or into the middle of a login.
+                if matches!(fault, Fault::OtherCluster(_) | Fault::LoginEndUnknown(_)) {
+                    self.requests.ignore_source();
+                }
+                fault.into()
+            }
+            (Leg::Client, Stop::SinkFailed(error)) => Ending::of_error(Leg::Broker, &error),
+            (Leg::Broker, Stop::SinkFailed(error)) => {
+                return Event::ClientWriteFailed(Ending::of_error(Leg::Client, &error));
+            }
+            (_, Stop::SourceEnded(error))
+                if is_silent_client && (error.is_none() || matches!(self.client, Stream::Plain(_))) =>
+            {
                 CloseReason::Probe.into()
             }
-            (_, Some(error)) => Ending::of_error(leg, &error),
-            (Leg::Client, None) if !self.requests.has_read => CloseReason::Probe.into(),
-            (Leg::Client, None) => CloseReason::ClientClosed.into(),
-            (Leg::Broker, None) if !self.responses.has_read && self.relay.owes_response() => {
+            (Leg::Broker, Stop::SourceEnded(None)) if !self.responses.has_read && self.relay.owes_response() => {
                 let detail = "the broker closed before its first response; if its listener uses TLS, turn on \
                               [cluster.upstream.tls], and if it needs SASL, give the client a login";
                 Ending::new(CloseReason::BrokerClosedAtOnce, detail)
             }
-            (Leg::Broker, None) => CloseReason::BrokerClosed.into(),
+            (_, Stop::SourceEnded(error)) => Ending::of_close(from, error),
         })
     }
 
-    /// Always true: the flows need another look.
-    pub(super) fn note(&mut self, ending: Ending) -> bool {
-        if self.ending.is_none() {
-            self.ending = Some(Box::new(ending));
-            self.last_progress = Instant::now();
+    /// Breaks with what is due now, or says when to check again.
+    fn check_time(&self, host: &impl Host, timer_fired: bool) -> ControlFlow<Event, Instant> {
+        let timeouts = Timeouts::of(host.cluster(), host.limits());
+        let mut client = PeerState::default();
+        if timer_fired || self.closing.has_cause() {
+            if let Some(broker) = &self.broker {
+                self.check_peer(Leg::Broker, broker.tcp(), &timeouts)?;
+            }
+            client = self.check_peer(Leg::Client, self.client.tcp(), &timeouts)?;
         }
-        self.reschedule = true;
-        true
+        timeouts.check(&self.closing, self.flows(), client.undelivered, self.last_progress, host.now())
+    }
+
+    /// Finds what reads cannot: an EOF behind bytes that there is no room for, and a peer whose packets are lost
+    /// while data awaits its acknowledgement, which keepalive does not cover.
+    fn check_peer(&self, leg: Leg, tcp: &TcpStream, timeouts: &Timeouts) -> ControlFlow<Event, PeerState> {
+        let state = sys::peer_state(tcp);
+        if state.undelivered {
+            sys::probe_at_least_every(tcp, timeouts.interval());
+        }
+        if state.unanswered_for >= timeouts.dead_peer - timeouts.interval() {
+            // With a reset the kernel stops sending too, and nothing stale arrives when the network heals.
+            let _ = socket2::SockRef::from(tcp).set_linger(Some(Duration::ZERO));
+            return Break(Event::TimedOut(Ending::of_error(leg, &io::ErrorKind::TimedOut.into())));
+        }
+        if state.hung_up && !self.closing.has_cause() {
+            return Break(Event::Ended(Ending::of_close(leg, tcp.take_error().ok().flatten())));
+        }
+        Continue(state)
     }
 
     fn record(&mut self, host: &mut impl Host) {

@@ -110,7 +110,7 @@ impl Flow {
     }
 
     /// Follows each turn of the judge. `untouched` is whether it has only cleared bytes.
-    pub(super) fn settle_peek(&mut self, source: &Stream, untouched: bool) -> io::Result<()> {
+    pub(super) fn finish_peek(&mut self, source: &Stream, untouched: bool) -> io::Result<()> {
         if !std::mem::take(&mut self.intake.is_peeking) {
             return Ok(());
         }

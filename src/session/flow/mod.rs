@@ -65,6 +65,27 @@ pub enum Sink {
     Failed,
 }
 
+impl Sink {
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Shut | Self::Failed)
+    }
+}
+
+/// What closing needs to know of a flow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FlowState {
+    pub source: Source,
+    pub sink: Sink,
+    pub has_output: bool,
+}
+
+impl FlowState {
+    /// Whether all that will ever pass has been written.
+    pub fn is_spent(self) -> bool {
+        self.source != Source::Open && !self.has_output
+    }
+}
+
 /// Why a flow has stopped for now.
 pub enum Halt {
     /// The judge does not want the next frame yet.
@@ -72,6 +93,11 @@ pub enum Halt {
     /// There are bytes to pass, and no connection to pass them to.
     NeedsSink,
     LoggedIn,
+    Stopped(Stop),
+}
+
+/// Why a flow will pass nothing new.
+pub enum Stop {
     Fault(Fault),
     SourceEnded(Option<io::Error>),
     SinkFailed(io::Error),
@@ -96,10 +122,10 @@ impl Flow {
         loop {
             let halt = self.judge_buffer(&mut judge);
             let untouched = !std::mem::take(&mut self.edited) && halt.is_none();
-            if let Err(error) = self.settle_peek(source, untouched) {
+            if let Err(error) = self.finish_peek(source, untouched) {
                 return Poll::Ready(self.end_source(Some(error)));
             }
-            if matches!(halt, Some(Halt::Fault(_) | Halt::LoggedIn)) {
+            if matches!(halt, Some(Halt::Stopped(_) | Halt::LoggedIn)) {
                 return halt.map_or(Poll::Pending, Poll::Ready);
             }
             if self.has_output() {
@@ -108,7 +134,7 @@ impl Flow {
                 }
                 if let Err(error) = ready!(self.poll_write(cx, sink.as_deref_mut())) {
                     self.sink = Sink::Failed;
-                    return Poll::Ready(Halt::SinkFailed(error));
+                    return Poll::Ready(Halt::Stopped(Stop::SinkFailed(error)));
                 }
             }
             if let Some(held) = halt {
@@ -139,9 +165,8 @@ impl Flow {
         self.cleared == 0 && !self.has_output()
     }
 
-    /// Whether all that will ever pass has been written.
-    pub fn is_spent(&self) -> bool {
-        self.source != Source::Open && !self.has_output()
+    pub fn state(&self) -> FlowState {
+        FlowState { source: self.source, sink: self.sink, has_output: self.has_output() }
     }
 
     /// Lets what is cleared pass, and nothing after it.
@@ -154,7 +179,7 @@ impl Flow {
 
     /// Sends the sink its EOF, once.
     pub fn shut(&mut self, cx: &mut Context<'_>, sink: Option<&mut Stream>) {
-        if matches!(self.sink, Sink::Open | Sink::Shutting) {
+        if !self.sink.is_closed() {
             let shut = sink.is_none_or(|sink| Pin::new(sink).poll_shutdown(cx).is_ready());
             self.sink = if shut { Sink::Shut } else { Sink::Shutting };
         }
@@ -167,7 +192,7 @@ impl Flow {
     fn end_source(&mut self, error: Option<io::Error>) -> Halt {
         self.stop_judging();
         self.source = Source::Ended;
-        Halt::SourceEnded(error)
+        Halt::Stopped(Stop::SourceEnded(error))
     }
 
     fn stop_judging(&mut self) {
@@ -212,7 +237,7 @@ impl Flow {
                 }
                 Err(fault) => {
                     self.ignore_source();
-                    return Some(Halt::Fault(fault));
+                    return Some(Halt::Stopped(Stop::Fault(fault)));
                 }
             }
         }
