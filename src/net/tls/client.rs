@@ -11,7 +11,8 @@ use super::PROVIDER;
 use super::error::TlsFileError;
 use super::identity::{KeyPair, roots_in, system_roots};
 use super::lenient::Lenient;
-use super::watch::{Built, Recipe, Snapshot, Watched};
+use super::snapshot::{Snapshot, Sources};
+use super::watch::{Build, Built, Watched};
 use crate::config::{Identity, Secret, UpstreamTls, Verify};
 
 pub struct ClientContext(Watched<UpstreamTls>);
@@ -37,9 +38,7 @@ impl ClientContext {
     }
 }
 
-impl Recipe for UpstreamTls {
-    type Config = ClientConfig;
-
+impl Sources for UpstreamTls {
     fn identity(&self) -> Option<&Identity> {
         self.identity.as_ref()
     }
@@ -55,6 +54,10 @@ impl Recipe for UpstreamTls {
     fn inline(&self) -> &[(PathBuf, Secret)] {
         &self.inline
     }
+}
+
+impl Build for UpstreamTls {
+    type Config = ClientConfig;
 
     fn build(&self, files: &Snapshot) -> Result<Built<ClientConfig>, TlsFileError> {
         let roots = || match self.ca() {

@@ -9,10 +9,7 @@ use rustls::pki_types::CertificateDer;
 
 use super::certificate::Certificate;
 use super::error::Fault;
-use super::key::StoredKey;
-
-/// The password that the settings give, or why there is none. Only an encrypted file asks for it.
-pub(super) type Password = Result<String, Fault>;
+use super::key::{Password, StoredKey};
 
 #[derive(Default)]
 pub(super) struct Contents {

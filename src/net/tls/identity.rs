@@ -8,9 +8,10 @@ use rustls::RootCertStore;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
 use super::certificate::Certificate;
-use super::contents::{Contents, Password};
+use super::contents::Contents;
 use super::error::{Fault, TlsFileError};
-use super::watch::Snapshot;
+use super::key::Password;
+use super::snapshot::Snapshot;
 use crate::config::Identity;
 
 pub(super) struct KeyPair {

@@ -11,7 +11,6 @@ use rustls::sign::SigningKey;
 
 use super::PROVIDER;
 use super::certificate::Certificate;
-use super::contents::Password;
 use super::error::Fault;
 
 const RSA: &str = "1.2.840.113549.1.1.1";
@@ -22,6 +21,9 @@ const EC: &str = "1.2.840.10045.2.1";
 const PKCS7_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.1");
 const PKCS12_SCHEMES: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.12.1");
 const SHROUDED_KEY_BAG: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.12.10.1.2");
+
+/// The password that the settings give, or why there is none. Only an encrypted file asks for it.
+pub(super) type Password = Result<String, Fault>;
 
 /// Opened only when needed: a file that is read for its certificates may hold a key that cannot be.
 pub(super) enum StoredKey {

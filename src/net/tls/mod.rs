@@ -13,6 +13,7 @@ mod key;
 mod lenient;
 mod records;
 mod server;
+mod snapshot;
 mod stream;
 mod watch;
 

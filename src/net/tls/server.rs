@@ -14,7 +14,8 @@ use super::PROVIDER;
 use super::certificate::Certificate;
 use super::error::{Fault, TlsFileError};
 use super::identity::{KeyPair, roots_in};
-use super::watch::{Built, Recipe, Snapshot, Watched};
+use super::snapshot::{Snapshot, Sources};
+use super::watch::{Build, Built, Watched};
 use crate::config::{ClientAuth, Identity, ServerTls};
 
 pub struct ServerContext(Watched<ServerTls>);
@@ -61,9 +62,7 @@ impl ServerContext {
     }
 }
 
-impl Recipe for ServerTls {
-    type Config = ServerConfig;
-
+impl Sources for ServerTls {
     fn identity(&self) -> Option<&Identity> {
         Some(&self.identity)
     }
@@ -74,6 +73,10 @@ impl Recipe for ServerTls {
             ClientAuth::Optional(ca) | ClientAuth::Required(ca) => Some(ca),
         }
     }
+}
+
+impl Build for ServerTls {
+    type Config = ServerConfig;
 
     fn build(&self, files: &Snapshot) -> Result<Built<ServerConfig>, TlsFileError> {
         let pair = KeyPair::load(&self.identity, files)?;

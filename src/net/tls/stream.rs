@@ -24,7 +24,7 @@ pub struct TlsStream {
 impl TlsStream {
     /// Shakes hands as the server. What has been peeked at is the start of the handshake.
     pub async fn accept(Arrival { tcp, peeked }: Arrival, config: Arc<ServerConfig>) -> io::Result<Box<Self>> {
-        Self::new(tcp, peeked, UnbufferedServerConnection::new(config).map(End::Server))?.shake_hands().await
+        Self::new(tcp, peeked, UnbufferedServerConnection::new(config).map(End::Server))?.handshake().await
     }
 
     pub async fn connect(
@@ -33,7 +33,7 @@ impl TlsStream {
         name: ServerName<'static>,
     ) -> io::Result<Box<Self>> {
         Self::new(tcp, Buffer::default(), UnbufferedClientConnection::new(config, name).map(End::Client))?
-            .shake_hands()
+            .handshake()
             .await
     }
 
@@ -49,7 +49,7 @@ impl TlsStream {
         Ok(Box::new(Self { tcp, records: Records::new(end.map_err(io::Error::other)?, received) }))
     }
 
-    async fn shake_hands(mut self: Box<Self>) -> io::Result<Box<Self>> {
+    async fn handshake(mut self: Box<Self>) -> io::Result<Box<Self>> {
         std::future::poll_fn(|cx| self.parked_after(|stream| stream.poll_handshake(cx))).await?;
         Ok(self)
     }
