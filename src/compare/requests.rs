@@ -35,7 +35,7 @@ pub async fn produce(connection: &mut Connection, topic: &str, partition: i32, r
 }
 
 /// With acks=0.
-pub async fn produce_blindly(
+pub async fn produce_unacknowledged(
     connection: &mut Connection,
     topic: &str,
     partition: i32,

@@ -84,7 +84,7 @@ impl Scratch {
         let name = self.name.as_str();
         let mut topology = Topology::default();
         for node in direct.cluster.brokers.keys().copied().collect::<Vec<_>>() {
-            let serves = patiently(async || {
+            let serves = retry(async || {
                 direct
                     .ask(node, async |broker| {
                         let topology = broker.topology(Some(&[name])).await?;
@@ -105,7 +105,7 @@ impl Scratch {
             });
             topology = serves.await.map_err(failed("reach the topic's leaders"))?;
         }
-        let coordinates = patiently(async || {
+        let coordinates = retry(async || {
             let coordinator = coordinator(direct, name).await?;
             direct.ask(coordinator, async |broker| requests::fetch_offsets(broker, name).await).await
         });
@@ -143,12 +143,12 @@ impl Scratch {
     pub async fn remove(self, direct: &mut Direct) -> Vec<Leftover> {
         let mut leftovers = Vec::new();
         if self.topic_may_exist
-            && let Err(cause) = patiently(async || self.delete_topic(direct).await).await
+            && let Err(cause) = retry(async || self.delete_topic(direct).await).await
         {
             leftovers.push(Leftover::Topic(self.name.clone(), cause));
         }
         if self.group_may_exist
-            && let Err(cause) = patiently(async || self.delete_group(direct).await).await
+            && let Err(cause) = retry(async || self.delete_group(direct).await).await
         {
             leftovers.push(Leftover::Group(self.name, cause));
         }
@@ -185,7 +185,7 @@ async fn coordinator(direct: &mut Direct, group: &str) -> Result<NodeId, Failure
 }
 
 /// Tries again while the error is one that passes.
-async fn patiently<T>(mut attempt: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt().await {

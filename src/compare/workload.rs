@@ -59,8 +59,8 @@ impl<'a> Workload<'a> {
     /// Returns what the acks=all and the acks=0 producers believe.
     pub async fn write(&self, lanes: &Lanes) -> (Records, Records) {
         tokio::join!(
-            self.producers(&lanes.acks_all, Line::send_acknowledged),
-            self.producers(&lanes.acks_0, Line::send_blindly)
+            self.producers(&lanes.acks_all, Client::send_acknowledged),
+            self.producers(&lanes.acks_0, Client::send_unacknowledged)
         )
     }
 
@@ -78,11 +78,12 @@ impl<'a> Workload<'a> {
         )
     }
 
-    async fn producers<'w>(&'w self, partitions: &[i32], send: impl AsyncFn(Line<'w>, i32) -> i64) -> Records {
+    async fn producers<'w>(&'w self, partitions: &[i32], send: impl AsyncFn(Client<'w>, i32) -> i64) -> Records {
         let producer = async || {
             let map = self.start(async |bootstrap| Ok(bootstrap.topology(Some(&[self.name])).await?)).await?;
-            let sends =
-                partitions.iter().filter_map(|&partition| Some(send(self.line_to_leader(&map, partition)?, partition)));
+            let sends = partitions
+                .iter()
+                .filter_map(|&partition| Some(send(self.client_of_leader(&map, partition)?, partition)));
             Some(join_all(sends).await.into_iter().sum::<i64>())
         };
         let acknowledged = join_all((0..PRODUCERS).map(|_| producer())).await.into_iter().flatten().sum();
@@ -94,14 +95,14 @@ impl<'a> Workload<'a> {
             Ok((bootstrap.topology(Some(&[self.name])).await?, requests::find_coordinator(bootstrap, self.name).await?))
         });
         let (map, (node, addr)) = found.await?;
-        let mut coordinator = Line { workload: self, node: Some(node), addr, connection: None };
-        coordinator.insist(async |broker| requests::fetch_offsets(broker, self.name).await).await?;
+        let mut coordinator = Client { workload: self, node: Some(node), addr, connection: None };
+        coordinator.retry(async |broker| requests::fetch_offsets(broker, self.name).await).await?;
 
-        let mut leader = self.line_to_leader(&map, partition)?;
+        let mut leader = self.client_of_leader(&map, partition)?;
         let (mut position, mut read) = (0, 0);
         while position < end {
             let mut records = leader
-                .insist(async |broker| Ok(broker.fetch(self.name, partition, position, Duration::ZERO).await??))
+                .retry(async |broker| Ok(broker.fetch(self.name, partition, position, Duration::ZERO).await??))
                 .await?;
             let batches = RecordBatchDecoder::decode_batch_info(&mut records).unwrap_or_default();
             let batches: Vec<_> = batches.iter().filter(|batch| (position..end).contains(&batch.min_offset)).collect();
@@ -110,20 +111,20 @@ impl<'a> Workload<'a> {
             position = last.min_offset + i64::from(last.record_count).max(1);
         }
         coordinator
-            .insist(async |broker| requests::commit(broker, self.name, self.name, partition, position).await)
+            .retry(async |broker| requests::commit(broker, self.name, self.name, partition, position).await)
             .await;
         Some(read)
     }
 
     /// A client's first connection.
     async fn start<T>(&self, ask: impl AsyncFn(&mut Connection) -> Result<T, Failure>) -> Option<T> {
-        Line { workload: self, node: None, addr: self.bootstrap.clone(), connection: None }.insist(ask).await
+        Client { workload: self, node: None, addr: self.bootstrap.clone(), connection: None }.retry(ask).await
     }
 
-    fn line_to_leader(&self, map: &Topology, partition: i32) -> Option<Line<'_>> {
+    fn client_of_leader(&self, map: &Topology, partition: i32) -> Option<Client<'_>> {
         let leader = map.partition(self.name, partition).and_then(|partition| partition.leader);
         let line = leader.and_then(|node| {
-            Some(Line { workload: self, node: Some(node), addr: map.brokers.get(&node)?.clone(), connection: None })
+            Some(Client { workload: self, node: Some(node), addr: map.brokers.get(&node)?.clone(), connection: None })
         });
         if line.is_none() {
             self.note(&ResponseError::LeaderNotAvailable.into());
@@ -137,21 +138,21 @@ impl<'a> Workload<'a> {
 }
 
 /// One client's connection to what it takes for `node`, or to the bootstrap address.
-struct Line<'w> {
+struct Client<'w> {
     workload: &'w Workload<'w>,
     node: Option<NodeId>,
     addr: RealAddr,
     connection: Option<Connection>,
 }
 
-impl Line<'_> {
+impl Client<'_> {
     async fn send_acknowledged(mut self, partition: i32) -> i64 {
         let topic = self.workload.name;
         let mut batches = 0;
         // Batches keep their order, so those behind one that times out do so too.
         while batches < BATCHES
             && self
-                .insist(async |broker| requests::produce(broker, topic, partition, RECORDS_PER_BATCH).await)
+                .retry(async |broker| requests::produce(broker, topic, partition, RECORDS_PER_BATCH).await)
                 .await
                 .is_some()
         {
@@ -160,12 +161,14 @@ impl Line<'_> {
         batches * RECORDS_PER_BATCH
     }
 
-    async fn send_blindly(mut self, partition: i32) -> i64 {
+    async fn send_unacknowledged(mut self, partition: i32) -> i64 {
         let topic = self.workload.name;
         let mut written = 0;
         for _ in 0..BATCHES {
             if self
-                .insist(async |broker| requests::produce_blindly(broker, topic, partition, RECORDS_PER_BATCH).await)
+                .retry(async |broker| {
+                    requests::produce_unacknowledged(broker, topic, partition, RECORDS_PER_BATCH).await
+                })
                 .await
                 .is_some()
             {
@@ -178,7 +181,7 @@ impl Line<'_> {
     }
 
     /// Retries as clients do: after a pause, and only errors that may pass.
-    async fn insist<T>(&mut self, request: impl AsyncFn(&mut Connection) -> Result<T, Failure>) -> Option<T> {
+    async fn retry<T>(&mut self, request: impl AsyncFn(&mut Connection) -> Result<T, Failure>) -> Option<T> {
         let mut deadline = None;
         loop {
             match self.once(&request).await {

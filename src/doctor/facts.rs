@@ -287,5 +287,5 @@ pub enum Gap {
     GroupMembers,
     GroupOffsets,
     Producers,
-    Endurance,
+    Hold,
 }

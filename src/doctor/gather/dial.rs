@@ -24,7 +24,7 @@ const RESPONSE_LIMIT: usize = 128 << 20;
 /// So long that keepalive packets, which clients do not send by default, never refresh a middlebox's idle timer.
 const DEAD_PEER_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
 
-pub struct Caller {
+pub struct Connector {
     pub dialer: Dialer,
     /// For a client that has no TLS: accepts any certificate, only to learn whether the port speaks it.
     tls_tester: Option<Dialer>,
@@ -32,7 +32,7 @@ pub struct Caller {
     pub timeout: Duration,
 }
 
-impl Caller {
+impl Connector {
     pub fn new(upstream: &Upstream) -> Result<Self, TlsFileError> {
         let any_tls =
             Upstream { tls: Some(UpstreamTls { verify: Verify::Nothing, ..Default::default() }), ..upstream.clone() };

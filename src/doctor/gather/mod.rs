@@ -5,8 +5,8 @@
 
 mod configs;
 mod dial;
-mod endurance;
 mod groups;
+mod hold;
 mod logs;
 mod probe;
 mod transactions;
@@ -26,14 +26,14 @@ use crate::addr::NodeId;
 use crate::client::partitions::error_name;
 use crate::client::{ClientError, Connection};
 use crate::net::tls::TlsFileError;
-use dial::Caller;
+use dial::Connector;
 
 /// Brokers list only what the user may describe. Asking for this name shows whether that is everything.
 const NO_SUCH_NAME: &str = "kafgate-doctor-no-such-name";
 
 pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
-    let (caller, gaps) = (Caller::new(&examination.upstream)?, Gaps::default());
-    let (mut facts, mut links) = probe::probe_all(examination, &caller, &gaps).await;
+    let (connector, gaps) = (Connector::new(&examination.upstream)?, Gaps::default());
+    let (mut facts, mut links) = probe::probe_all(examination, &connector, &gaps).await;
     facts.now = millis(SystemTime::now());
     if let Some(any) = links.first_mut() {
         configs::find_topics(any, examination, &mut facts, &gaps).await;
@@ -43,7 +43,7 @@ pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
         logs::read(&mut links, &mut facts, &gaps).await;
         facts.transactions = transactions::read(&mut links, &facts, &gaps).await;
         let watches = join_all(links.iter_mut().map(|link| watch::watch(link, &facts.logs, examination.watch, &gaps)));
-        facts.cuts = tokio::join!(endurance::hold(examination, &caller, &facts, &gaps), watches).0;
+        facts.cuts = tokio::join!(hold::hold(examination, &connector, &facts, &gaps), watches).0;
         facts.groups = links.into_iter().flat_map(|link| link.groups).collect();
         facts.groups.sort_by(|a, b| a.id.cmp(&b.id));
     }
@@ -107,7 +107,7 @@ impl Why {
         use ResponseError::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
         let operation = match gap {
             Gap::TopicSettings | Gap::BrokerSettings => "DescribeConfigs",
-            Gap::Producers | Gap::Endurance => "Read",
+            Gap::Producers | Gap::Hold => "Read",
             _ => "Describe",
         };
         let lacks = |resource| format!("this user lacks the ACL {operation} on the {resource}");

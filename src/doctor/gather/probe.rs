@@ -9,7 +9,7 @@ use kafka_protocol::ResponseError;
 use tokio::sync::{Notify, OnceCell};
 use tokio::time::{Instant, sleep};
 
-use super::dial::Caller;
+use super::dial::Connector;
 use super::{Gaps, Link, configs, groups};
 use crate::addr::{NodeId, RealAddr};
 use crate::client::partitions::{Partition, Topology, checked};
@@ -26,9 +26,15 @@ const SOCKETS: usize = 600;
 /// Each seed's head start on the next, so that the first one listed usually gives the map.
 const HEAD_START: Duration = Duration::from_millis(150);
 
-pub async fn probe_all(examination: &Examination, caller: &Caller, gaps: &Gaps) -> (Facts, Vec<Link>) {
-    let prober =
-        Prober { examination, caller, gaps, map: OnceCell::new(), settled: Notify::new(), linked: RefCell::default() };
+pub async fn probe_all(examination: &Examination, connector: &Connector, gaps: &Gaps) -> (Facts, Vec<Link>) {
+    let prober = Prober {
+        examination,
+        connector,
+        gaps,
+        map: OnceCell::new(),
+        map_decided: Notify::new(),
+        linked: RefCell::default(),
+    };
     let ((seeds, mut links), (probes, more_links)) = tokio::join!(prober.seeds(), prober.brokers());
     links.extend(more_links);
     if links.iter().any(|link| link.node.is_some()) {
@@ -40,12 +46,12 @@ pub async fn probe_all(examination: &Examination, caller: &Caller, gaps: &Gaps) 
 
 struct Prober<'a> {
     examination: &'a Examination,
-    caller: &'a Caller,
+    connector: &'a Connector,
     gaps: &'a Gaps,
     /// With the seed that gave it.
     map: OnceCell<(RealAddr, Topology)>,
     /// There is a map, or there will be none.
-    settled: Notify,
+    map_decided: Notify,
     linked: RefCell<BTreeSet<Option<NodeId>>>,
 }
 
@@ -57,12 +63,12 @@ impl Prober<'_> {
             self.probe(seed, seeds.len()).await
         });
         let probes = join_all(probes).await;
-        self.settled.notify_one();
+        self.map_decided.notify_one();
         split(probes)
     }
 
     async fn brokers(&self) -> (Vec<Probe>, Vec<Link>) {
-        self.settled.notified().await;
+        self.map_decided.notified().await;
         let mut seen = BTreeSet::new();
         let addrs = self.map.get().into_iter().flat_map(|(_, topology)| topology.brokers.values());
         let addrs: Vec<&RealAddr> = addrs.filter(|addr| seen.insert(*addr)).collect();
@@ -71,7 +77,7 @@ impl Prober<'_> {
 
     /// `addr` is one of `among` addresses that are probed at once.
     async fn probe(&self, addr: &RealAddr, among: usize) -> (Probe, Vec<Link>) {
-        let dialer = &self.caller.dialer;
+        let dialer = &self.connector.dialer;
         let tries = join_all((0..(SOCKETS / among).clamp(2, TRIES)).map(|_| self.try_once(addr)));
         let (resolved, tries) = tokio::join!(dialer.resolve(addr, None), tries);
         let (mut attempts, mut links) = (Vec::new(), Vec::new());
@@ -87,7 +93,7 @@ impl Prober<'_> {
             matches!(attempt, Err(Failure::Closed | Failure::Silent | Failure::NotKafka(_)))
         };
         if attempts.iter().all(is_vague)
-            && let Some(failure) = self.caller.other_protocol(addr).await
+            && let Some(failure) = self.connector.other_protocol(addr).await
         {
             attempts.fill(Err(failure));
         } else if attempts.iter().any(|attempt| matches!(attempt, Err(Failure::SpeaksTls | Failure::Certificate(_)))) {
@@ -102,13 +108,13 @@ impl Prober<'_> {
     }
 
     async fn try_once(&self, addr: &RealAddr) -> Result<(Answer, Connection), Failure> {
-        let (mut connection, certificate_expires) = self.caller.open(addr).await?;
+        let (mut connection, certificate_expires) = self.connector.open(addr).await?;
         let asked = Instant::now();
         let Topology { cluster_id, brokers, .. } = connection.topology(Some(&[])).await?;
         let round_trip = asked.elapsed();
         let first = async { Ok::<_, ClientError>((addr.clone(), connection.topology(None).await?)) };
         let (_, topology) = self.map.get_or_try_init(|| first).await?;
-        self.settled.notify_one();
+        self.map_decided.notify_one();
         let mut identity = Identity::Unknown;
         if cluster_id == topology.cluster_id {
             // The address has answered. A failure from here on leaves only the name open.

@@ -23,7 +23,7 @@ pub async fn read(links: &mut [Link], facts: &Facts, gaps: &Gaps) -> Vec<OpenTra
     }
     let producers: BTreeSet<i64> = open.iter().map(|each| each.producer_id).collect();
     let answers = join_all(links.iter_mut().map(|link| coordinated(link, &producers))).await;
-    let heard = answers.iter().filter(|answer| matches!(answer, Ok((_, Sight::All)))).count();
+    let heard = answers.iter().filter(|answer| matches!(answer, Ok((_, Visibility::All)))).count();
     let states: Vec<TransactionState> = answers.into_iter().flatten().flat_map(|(states, _)| states).collect();
 
     // A transaction that ended meanwhile would seem to have lost its coordinator.
@@ -93,13 +93,13 @@ async fn open_on(link: &mut Link, facts: &Facts, gaps: &Gaps) -> Vec<OpenTransac
 }
 
 /// How many of a coordinator's transactions this user may describe.
-enum Sight {
+enum Visibility {
     All,
     Some,
 }
 
 /// The transactions of `producers` that this broker coordinates.
-async fn coordinated(link: &mut Link, producers: &BTreeSet<i64>) -> Result<(Vec<TransactionState>, Sight), Why> {
+async fn coordinated(link: &mut Link, producers: &BTreeSet<i64>) -> Result<(Vec<TransactionState>, Visibility), Why> {
     let filter = producers.iter().copied().map(ProducerId).collect();
     let listed = link.connection.call(&ListTransactionsRequest::default().with_producer_id_filters(filter)).await?;
     checked(listed.error_code)?;
@@ -117,7 +117,7 @@ async fn coordinated(link: &mut Link, producers: &BTreeSet<i64>) -> Result<(Vec<
                 || state.transactional_id.as_str() != NO_SUCH_NAME
         }
     };
-    let sight = if states.iter().any(is_hidden) { Sight::Some } else { Sight::All };
+    let visibility = if states.iter().any(is_hidden) { Visibility::Some } else { Visibility::All };
     states.retain(|state| state.error_code == 0);
-    Ok((states, sight))
+    Ok((states, visibility))
 }

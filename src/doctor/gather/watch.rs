@@ -1,4 +1,4 @@
-//! Looking again at the groups that seem unwell, until they move or the time is up.
+//! Looking again at the groups that look faulty, until they move or the time is up.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

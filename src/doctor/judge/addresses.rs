@@ -114,7 +114,11 @@ impl Judge<'_> {
             probe.answers().find(|answer| answer.cluster_id != map.cluster_id)
         {
             let seen = format!("is cluster {}, but {source} is cluster {}", id(&other.cluster_id), id(&map.cluster_id));
-            (OTHER_CLUSTER, seen, "Take the stranger out of bootstrap.servers, the DNS name or the balancer's pool.")
+            (
+                OTHER_CLUSTER,
+                seen,
+                "Remove the other cluster's broker from bootstrap.servers, the DNS name or the balancer's pool.",
+            )
         } else if let Some(other) = probe.answers().find(|answer| !answer.brokers.keys().eq(map.brokers.keys())) {
             let (theirs, ours) = (named("broker", other.brokers.keys()), named("broker", map.brokers.keys()));
             (OTHER_BROKERS, format!("lists {theirs}, but {source} lists {ours}"), SAME_LISTENERS)

@@ -72,7 +72,7 @@ impl Judge<'_> {
                 Gap::GroupMembers => (&[StalledConsumer, Rebalancing, IdleMembers], "members", "group"),
                 Gap::GroupOffsets => (&[OffsetsLost, LagNearRetention, StalledConsumer], "offsets", "group"),
                 Gap::Producers => (&[HangingTransaction], "open transactions", "topic"),
-                Gap::Endurance => (&[CutConnections], "long-lived connections", "broker"),
+                Gap::Hold => (&[CutConnections], "long-lived connections", "broker"),
             };
             let reason = match subjects.is_empty() {
                 true => why.clone(),

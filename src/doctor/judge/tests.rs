@@ -13,7 +13,7 @@ use crate::doctor::{Code, Examination, Severity, Verdict};
 const DAY: Duration = Duration::from_secs(86_400);
 const NOW: i64 = 1_800_000_000_000;
 
-struct Patient {
+struct Fixture {
     facts: Facts,
     examination: Examination,
 }
@@ -27,7 +27,7 @@ fn orders(index: i32) -> PartitionId {
 }
 
 /// Three brokers, a topic, and a group that has read all of it.
-fn healthy() -> Patient {
+fn healthy() -> Fixture {
     let mut facts = Facts { now: NOW, source: Some(addr(1)), ..Facts::default() };
     facts.topology.brokers = (1..=3).map(|id| (NodeId(id), addr(id))).collect();
     let nodes: Vec<NodeId> = (1..=3).map(NodeId).collect();
@@ -72,10 +72,10 @@ fn healthy() -> Patient {
         outage: DAY,
         hold: None,
     };
-    Patient { facts, examination }
+    Fixture { facts, examination }
 }
 
-impl Patient {
+impl Fixture {
     fn verdict(&self) -> Verdict {
         judge(&self.facts, &self.examination)
     }
@@ -109,9 +109,9 @@ impl Patient {
 
 #[test]
 fn a_healthy_cluster_has_no_finding_and_passes_only_what_was_checked() {
-    let patient = healthy();
-    assert_eq!(patient.found(), "");
-    let passed = patient.verdict().passed();
+    let fixture = healthy();
+    assert_eq!(fixture.found(), "");
+    let passed = fixture.verdict().passed();
     assert!(
         passed.contains(&Code::WrongBroker)
             && !passed.contains(&Code::WeakAcks)
@@ -121,54 +121,54 @@ fn a_healthy_cluster_has_no_finding_and_passes_only_what_was_checked() {
 
 #[test]
 fn nothing_passes_when_no_seed_answers() {
-    let mut patient = healthy();
-    let seed = Probe { attempts: vec![Err(Failure::Refused)], ..patient.facts.seeds.remove(0) };
-    patient.facts = Facts { seeds: vec![seed], ..Facts::default() };
-    assert_eq!((patient.found().as_str(), patient.verdict().passed()), ("error unreachable", vec![]));
+    let mut fixture = healthy();
+    let seed = Probe { attempts: vec![Err(Failure::Refused)], ..fixture.facts.seeds.remove(0) };
+    fixture.facts = Facts { seeds: vec![seed], ..Facts::default() };
+    assert_eq!((fixture.found().as_str(), fixture.verdict().passed()), ("error unreachable", vec![]));
 }
 
 #[test]
 fn a_dead_seed_among_live_ones_is_only_a_warning() {
-    let mut patient = healthy();
-    patient.facts.seeds.push(Probe {
+    let mut fixture = healthy();
+    fixture.facts.seeds.push(Probe {
         addr: addr(9),
         resolved: vec![],
         overridden: false,
         attempts: vec![Err(Failure::Unresolvable)],
     });
-    assert_eq!(patient.found(), "warning unresolvable");
+    assert_eq!(fixture.found(), "warning unresolvable");
 }
 
 #[test]
 fn one_wrong_landing_in_six_is_an_error() {
-    let mut patient = healthy();
-    patient.answers().next().unwrap().identity = Identity::Is(NodeId(3));
-    assert_eq!(patient.found(), "error wrong-broker");
-    assert!(patient.first_case().ends_with("5 reached broker 1 and 1 reached broker 3"));
+    let mut fixture = healthy();
+    fixture.answers().next().unwrap().identity = Identity::Is(NodeId(3));
+    assert_eq!(fixture.found(), "error wrong-broker");
+    assert!(fixture.first_case().ends_with("5 reached broker 1 and 1 reached broker 3"));
 }
 
 #[test]
 fn names_for_one_socket_are_wrong_without_tls_and_unchecked_with_it() {
-    let mut patient = healthy();
-    patient.answers().for_each(|answer| answer.identity = Identity::Unknown);
-    patient.facts.probes.iter_mut().for_each(|probe| probe.resolved = vec!["10.0.0.5:9092".parse().unwrap()]);
-    assert_eq!(patient.found(), "error wrong-broker");
-    patient.examination.upstream.tls = Some(UpstreamTls::default());
-    assert_eq!(patient.found(), "");
-    assert!(patient.verdict().is_skipped(Code::WrongBroker));
+    let mut fixture = healthy();
+    fixture.answers().for_each(|answer| answer.identity = Identity::Unknown);
+    fixture.facts.probes.iter_mut().for_each(|probe| probe.resolved = vec!["10.0.0.5:9092".parse().unwrap()]);
+    assert_eq!(fixture.found(), "error wrong-broker");
+    fixture.examination.upstream.tls = Some(UpstreamTls::default());
+    assert_eq!(fixture.found(), "");
+    assert!(fixture.verdict().is_skipped(Code::WrongBroker));
 }
 
 #[test]
 fn loopback_is_a_fault_only_of_a_remote_cluster_with_no_override() {
-    let mut patient = healthy();
-    patient.facts.probes[1].resolved = vec!["127.0.0.1:9092".parse().unwrap()];
-    patient.facts.probes[1].attempts = vec![Err(Failure::Refused)];
-    assert_eq!(patient.found(), "error local-address");
-    patient.facts.probes[1].overridden = true;
-    assert_eq!(patient.found(), "error unreachable");
-    patient.facts.probes[1].overridden = false;
-    patient.facts.seeds[0].resolved = vec!["127.0.0.1:19092".parse().unwrap()];
-    assert_eq!(patient.found(), "error unreachable");
+    let mut fixture = healthy();
+    fixture.facts.probes[1].resolved = vec!["127.0.0.1:9092".parse().unwrap()];
+    fixture.facts.probes[1].attempts = vec![Err(Failure::Refused)];
+    assert_eq!(fixture.found(), "error local-address");
+    fixture.facts.probes[1].overridden = true;
+    assert_eq!(fixture.found(), "error unreachable");
+    fixture.facts.probes[1].overridden = false;
+    fixture.facts.seeds[0].resolved = vec!["127.0.0.1:19092".parse().unwrap()];
+    assert_eq!(fixture.found(), "error unreachable");
 }
 
 #[test]
@@ -180,35 +180,35 @@ fn a_group_is_placed_as_kafka_places_it() {
 
 #[test]
 fn like_cases_are_one_finding_and_the_likeliest_cause_is_first() {
-    let mut patient = healthy();
-    patient.facts.configs.get_mut("orders").unwrap().retention = Some(DAY / 2);
-    patient.commit(10);
-    patient.facts.probes[1].attempts = vec![Err(Failure::TimedOut)];
-    patient.facts.probes[2].attempts = vec![Err(Failure::Refused)];
-    assert_eq!(patient.found(), "error unreachable, error offsets-lost, warning short-retention");
-    assert_eq!(patient.verdict().findings[0].cases.len(), 2);
-    assert!(patient.verdict().is_skipped(Code::Certificate), "no certificate was seen at those two");
+    let mut fixture = healthy();
+    fixture.facts.configs.get_mut("orders").unwrap().retention = Some(DAY / 2);
+    fixture.commit(10);
+    fixture.facts.probes[1].attempts = vec![Err(Failure::TimedOut)];
+    fixture.facts.probes[2].attempts = vec![Err(Failure::Refused)];
+    assert_eq!(fixture.found(), "error unreachable, error offsets-lost, warning short-retention");
+    assert_eq!(fixture.verdict().findings[0].cases.len(), 2);
+    assert!(fixture.verdict().is_skipped(Code::Certificate), "no certificate was seen at those two");
 }
 
 #[test]
 fn the_marker_that_ends_a_transaction_is_not_lag() {
-    let mut patient = healthy();
-    (patient.log().safe_from, patient.log().fresh_from) = (Some(200), Some(200));
-    patient.facts.groups[0].unchanged_for = Some(Duration::from_secs(6));
-    patient.commit(199);
-    assert_eq!(patient.found(), "");
-    patient.commit(198);
-    assert_eq!(patient.found(), "warning lag-near-retention, warning stalled-consumer");
-    patient.log().stable_end = 198;
-    assert_eq!(patient.found(), "", "a reader that waits for an open transaction is not at fault");
+    let mut fixture = healthy();
+    (fixture.log().safe_from, fixture.log().fresh_from) = (Some(200), Some(200));
+    fixture.facts.groups[0].unchanged_for = Some(Duration::from_secs(6));
+    fixture.commit(199);
+    assert_eq!(fixture.found(), "");
+    fixture.commit(198);
+    assert_eq!(fixture.found(), "warning lag-near-retention, warning stalled-consumer");
+    fixture.log().stable_end = 198;
+    assert_eq!(fixture.found(), "", "a reader that waits for an open transaction is not at fault");
 }
 
 #[test]
 fn a_commit_on_any_partition_clears_a_member_for_good() {
-    let mut patient = healthy();
-    patient.log().fresh_from = Some(200);
-    patient.commit(150);
-    let (group, logs) = (&mut patient.facts.groups[0], &patient.facts.logs);
+    let mut fixture = healthy();
+    fixture.log().fresh_from = Some(200);
+    fixture.commit(150);
+    let (group, logs) = (&mut fixture.facts.groups[0], &fixture.facts.logs);
     let mut later = group.clone();
     group.update(later.clone());
     assert!(group.is_suspect(logs));
@@ -221,15 +221,15 @@ fn a_commit_on_any_partition_clears_a_member_for_good() {
 
 #[test]
 fn a_size_limit_is_short_when_it_fills_within_the_outage() {
-    let mut patient = healthy();
-    patient.facts.configs.get_mut("orders").unwrap().retention_bytes = Some(1 << 30);
-    assert_eq!(patient.found(), "");
-    patient.log().full_since = Some(NOW - 2 * 86_400_000);
-    assert_eq!(patient.found(), "");
-    patient.commit(110);
-    assert_eq!(patient.found(), "warning lag-near-retention");
-    patient.log().full_since = Some(NOW - 3_600_000);
-    assert_eq!(patient.found(), "warning lag-near-retention, warning short-retention");
+    let mut fixture = healthy();
+    fixture.facts.configs.get_mut("orders").unwrap().retention_bytes = Some(1 << 30);
+    assert_eq!(fixture.found(), "");
+    fixture.log().full_since = Some(NOW - 2 * 86_400_000);
+    assert_eq!(fixture.found(), "");
+    fixture.commit(110);
+    assert_eq!(fixture.found(), "warning lag-near-retention");
+    fixture.log().full_since = Some(NOW - 3_600_000);
+    assert_eq!(fixture.found(), "warning lag-near-retention, warning short-retention");
 }
 
 #[test]
@@ -241,10 +241,10 @@ fn min_isr_is_weighed_against_the_replicas() {
         (1, 1, "warning single-replica"),
         (1, 2, "error min-isr, warning single-replica"),
     ] {
-        let mut patient = healthy();
-        patient.facts.topology.topics.get_mut("orders").unwrap().partitions[0].replicas.truncate(replicas);
-        patient.facts.configs.get_mut("orders").unwrap().min_in_sync = Some(minimum);
-        assert_eq!(patient.found(), expected, "{replicas} replicas, min.insync.replicas={minimum}");
+        let mut fixture = healthy();
+        fixture.facts.topology.topics.get_mut("orders").unwrap().partitions[0].replicas.truncate(replicas);
+        fixture.facts.configs.get_mut("orders").unwrap().min_in_sync = Some(minimum);
+        assert_eq!(fixture.found(), expected, "{replicas} replicas, min.insync.replicas={minimum}");
     }
 }
 
@@ -258,10 +258,10 @@ fn a_transaction_is_judged_by_its_age_and_its_coordinator() {
         (Owner::Unknown, Some(Severity::Warning)),
         (Owner::Nobody, Some(Severity::Error)),
     ] {
-        let mut patient = healthy();
-        patient.facts.transactions =
+        let mut fixture = healthy();
+        fixture.facts.transactions =
             vec![OpenTransaction { partition: orders(0), producer_id: 7, first_offset: 150, last_write: 0, owner }];
-        assert_eq!(patient.verdict().findings.first().map(|finding| finding.kind.severity), expected);
+        assert_eq!(fixture.verdict().findings.first().map(|finding| finding.kind.severity), expected);
     }
 }
 
@@ -278,8 +278,8 @@ fn a_setting_is_a_warning_and_a_default_is_a_note() {
         ("group.id=g\nenable.auto.commit=true\nenable.auto.offset.store=false\nauto.offset.reset=earliest", ""),
         ("security.protocol=SSL", ""),
     ] {
-        let mut patient = healthy();
-        patient.examination.client = Some(("client.properties".into(), Properties::parse(file).unwrap()));
-        assert_eq!(patient.found(), expected, "{file}");
+        let mut fixture = healthy();
+        fixture.examination.client = Some(("client.properties".into(), Properties::parse(file).unwrap()));
+        assert_eq!(fixture.found(), expected, "{file}");
     }
 }

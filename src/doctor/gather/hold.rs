@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout};
 
-use super::dial::Caller;
+use super::dial::Connector;
 use super::{Gaps, Why};
 use crate::addr::{NodeId, RealAddr};
 use crate::client::{ClientError, Connection};
@@ -18,25 +18,25 @@ const BROKERS_IDLE_LIMIT: Duration = Duration::from_secs(590);
 
 const NOT_OPENED: &str = "no connection could be opened";
 
-pub async fn hold(examination: &Examination, caller: &Caller, facts: &Facts, gaps: &Gaps) -> Vec<Cut> {
+pub async fn hold(examination: &Examination, connector: &Connector, facts: &Facts, gaps: &Gaps) -> Vec<Cut> {
     let Some(hold) = examination.hold else { return Vec::new() };
-    let holder = Holder { caller, facts, hold: hold.min(BROKERS_IDLE_LIMIT) };
+    let probe = HoldProbe { connector, facts, hold: hold.min(BROKERS_IDLE_LIMIT) };
     let brokers = facts.topology.brokers.iter().map(async |(&node, addr)| {
-        let (quiet, polling) = tokio::join!(holder.quiet(addr), holder.long_poll(node, addr));
-        [quiet, polling].map(|cut| cut.map_err(|why| gaps.note(Gap::Endurance, why, [node])).ok().flatten())
+        let (quiet, polling) = tokio::join!(probe.quiet(addr), probe.long_poll(node, addr));
+        [quiet, polling].map(|cut| cut.map_err(|why| gaps.note(Gap::Hold, why, [node])).ok().flatten())
     });
     join_all(brokers).await.into_iter().flatten().flatten().collect()
 }
 
-struct Holder<'a> {
-    caller: &'a Caller,
+struct HoldProbe<'a> {
+    connector: &'a Connector,
     facts: &'a Facts,
     hold: Duration,
 }
 
-impl Holder<'_> {
+impl HoldProbe<'_> {
     async fn quiet(&self, addr: &RealAddr) -> Result<Option<Cut>, Why> {
-        let mut stream = self.caller.open(addr).await.map_err(|_| NOT_OPENED)?.0.into_stream();
+        let mut stream = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?.0.into_stream();
         let since = Instant::now();
         let cut = |closed_after| Some(Cut { addr: addr.clone(), while_polling: false, closed_after });
         if timeout(self.hold, stream.read_u8()).await.is_ok() {
@@ -44,9 +44,9 @@ impl Holder<'_> {
         }
         // A middlebox that has forgotten the connection drops the next packet, or resets it. A broker whose SASL
         // session has expired closes in the same way, so a reset counts only where there is no login.
-        Ok(match timeout(self.caller.timeout, Connection::adopt(stream)).await {
+        Ok(match timeout(self.connector.timeout, Connection::adopt(stream)).await {
             Ok(Ok(_)) => None,
-            Ok(Err(ClientError::ClosedAtOnce)) if self.caller.logs_in() => None,
+            Ok(Err(ClientError::ClosedAtOnce)) if self.connector.logs_in() => None,
             _ => cut(None),
         })
     }
@@ -59,8 +59,8 @@ impl Holder<'_> {
         // The fetch starts at the end of a log, and an ordinary topic is the likeliest to be readable.
         let (topic, index, end) =
             led.min_by_key(|(topic, ..)| topic.starts_with('_')).ok_or("it leads no partition to poll")?;
-        let (mut connection, _) = self.caller.open(addr).await.map_err(|_| NOT_OPENED)?;
-        connection.set_timeout(self.hold + self.caller.timeout);
+        let (mut connection, _) = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?;
+        connection.set_timeout(self.hold + self.connector.timeout);
         let since = Instant::now();
         let closed_after = match connection.fetch(topic, index, end, self.hold).await {
             Ok(Ok(_)) if since.elapsed() < self.hold.mul_f64(0.9) => return Err("the poll was answered early".into()),
