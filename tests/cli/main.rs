@@ -9,6 +9,7 @@ mod endpoints;
 mod examples;
 mod faults;
 mod forms;
+mod layout;
 mod reference;
 mod safety;
 mod sandbox;
