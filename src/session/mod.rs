@@ -2,6 +2,7 @@
 
 mod close_log;
 mod connect;
+mod closing;
 mod ending;
 mod flow;
 mod host;
