@@ -1,6 +1,7 @@
 //! Reaching a broker: dial overrides, then names and TCP, then a tunnel, then TLS.
 
 mod error;
+mod lookup_pool;
 mod race;
 mod resolve;
 mod secret;
@@ -14,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 pub use error::{DialError, Stage, TunnelError};
-use resolve::Resolver;
+use resolve::{Purpose, Resolver};
 pub use secret::read_secret;
 
 use super::tls::{ClientContext, TlsFileError, TlsStream};
@@ -55,6 +56,8 @@ impl Dialer {
     }
 
     /// The addresses that a dial would try. There are none under a tunnel, whose far end resolves names.
+    ///
+    /// Any number of calls may overlap. They take turns on a few threads, and dials do not wait for them.
     pub async fn resolve(
         &self,
         advertised: &RealAddr,
@@ -64,7 +67,7 @@ impl Dialer {
             return Ok(Vec::new());
         }
         let target = self.target(advertised, pinned);
-        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target)).await
+        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target, Purpose::Probe)).await
     }
 
     /// Where a broker is dialled: at its pin, or else where the dial overrides lead.
@@ -91,7 +94,8 @@ impl Dialer {
     }
 
     async fn open_tcp(&self, target: &HostPort, deadline: Instant) -> Result<TcpStream, DialError> {
-        let addrs = self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target)).await?;
+        let addrs =
+            self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target, Purpose::Dial)).await?;
         let connecting = async { race::connect(addrs).await.map_err(|source| DialError::of_connect(target, source)) };
         self.before(deadline, Stage::Connecting, target, connecting).await
     }

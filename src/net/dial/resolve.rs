@@ -1,47 +1,210 @@
-//! Names to addresses. Nothing is cached, so a name that gets a new address is followed at the next dial.
+//! Names to addresses for one cluster, which may use only part of the process's look-up threads.
 
-use std::collections::HashMap;
-use std::io;
-use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, LazyLock};
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared, WeakShared};
+use tokio::sync::Semaphore;
 
-use super::DialError;
+use super::error::DialError;
+use super::lookup_pool::{LookupPool, THREADS};
 use crate::addr::HostPort;
 
-type Lookup = BoxFuture<'static, Result<Vec<SocketAddr>, Arc<io::Error>>>;
+// Together these leave a quarter of the threads to other clusters while this one's DNS zone does not answer.
+const PROBE_THREADS: usize = THREADS / 4;
+const DIAL_THREADS: usize = THREADS / 2;
 
-/// Dials that overlap share one lookup. Each lookup holds a thread, and a dead DNS server would take them all.
-#[derive(Default)]
+/// `getaddrinfo`, so that /etc/hosts, search domains and nsswitch apply.
+static SYSTEM: LazyLock<LookupPool> =
+    LazyLock::new(|| LookupPool::new(|name| Ok((name, 0).to_socket_addrs()?.collect())));
+
+/// Each has its own quota, so that a dial does not wait behind hundreds of probes.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Probe,
+    Dial,
+}
+
 pub(super) struct Resolver {
-    under_way: Mutex<HashMap<HostPort, WeakShared<Lookup>>>,
+    pool: &'static LookupPool,
+    probes: Arc<Semaphore>,
+    dials: Arc<Semaphore>,
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self::on(&SYSTEM)
+    }
 }
 
 impl Resolver {
-    pub async fn resolve(&self, target: &HostPort) -> Result<Vec<SocketAddr>, DialError> {
-        match target.ip() {
-            Some(ip) => Ok(vec![SocketAddr::new(ip, target.port)]),
-            None => self
-                .join_lookup(target)
-                .await
-                .map_err(|source| DialError::Unresolvable { target: target.clone(), source }),
-        }
+    fn on(pool: &'static LookupPool) -> Self {
+        Self { pool, probes: Arc::new(Semaphore::new(PROBE_THREADS)), dials: Arc::new(Semaphore::new(DIAL_THREADS)) }
     }
 
-    fn join_lookup(&self, target: &HostPort) -> Shared<Lookup> {
-        let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
-        under_way.retain(|_, lookup| lookup.upgrade().is_some_and(|lookup| lookup.peek().is_none()));
-        if let Some(lookup) = under_way.get(target).and_then(WeakShared::upgrade) {
-            return lookup;
+    /// The caller bounds the time.
+    pub async fn resolve(&self, target: &HostPort, purpose: Purpose) -> Result<Vec<SocketAddr>, DialError> {
+        if let Some(ip) = target.ip() {
+            return Ok(vec![SocketAddr::new(ip, target.port)]);
         }
-        let lookup = look_up(target.clone()).boxed().shared();
-        under_way.extend(lookup.downgrade().map(|weak| (target.clone(), weak)));
-        lookup
+        let quota = match purpose {
+            Purpose::Probe => &self.probes,
+            Purpose::Dial => &self.dials,
+        };
+        // Boxed, so that a session's future has no room set aside for the wait.
+        let answer = Box::pin(self.pool.look_up(&target.host, quota)).await;
+        let mut addrs = answer.map_err(|source| DialError::Unresolvable { target: target.clone(), source })?;
+        addrs.iter_mut().for_each(|addr| addr.set_port(target.port));
+        Ok(addrs)
     }
 }
 
-async fn look_up(target: HostPort) -> Result<Vec<SocketAddr>, Arc<io::Error>> {
-    Ok(tokio::net::lookup_host((target.host, target.port)).await?.collect())
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::io;
+    use std::sync::{Mutex, OnceLock};
+    use std::thread::{self, ThreadId};
+    use std::time::Duration;
+
+    use futures_util::FutureExt;
+    use futures_util::future::{LocalBoxFuture, join_all};
+    use tokio::task::unconstrained;
+
+    use super::Purpose::{Dial, Probe};
+    use super::*;
+
+    type Call<'a> = LocalBoxFuture<'a, Result<Vec<SocketAddr>, DialError>>;
+
+    /// Names that end in `.slow` get no answer until `recovered` is set. The name `missing` has no address.
+    #[derive(Default)]
+    struct Dns {
+        asked: Mutex<Vec<(String, ThreadId)>>,
+        recovered: OnceLock<()>,
+    }
+
+    impl Dns {
+        fn with_pool() -> (Arc<Self>, &'static LookupPool) {
+            let dns = Arc::new(Self::default());
+            let server = dns.clone();
+            (dns, Box::leak(Box::new(LookupPool::new(move |name| server.answer(name)))))
+        }
+
+        fn answer(&self, name: &str) -> io::Result<Vec<SocketAddr>> {
+            self.asked.lock().unwrap().push((name.to_owned(), thread::current().id()));
+            if name.ends_with(".slow") {
+                self.recovered.wait();
+            }
+            if name == "missing" { Err(io::Error::other("no such name")) } else { Ok(vec![loopback(0)]) }
+        }
+
+        fn recover(&self) {
+            self.recovered.set(()).unwrap();
+        }
+
+        fn times_asked(&self, ending: &str) -> usize {
+            self.asked.lock().unwrap().iter().filter(|(name, _)| name.ends_with(ending)).count()
+        }
+    }
+
+    fn loopback(port: u16) -> SocketAddr {
+        SocketAddr::from(([127, 0, 0, 1], port))
+    }
+
+    /// Polls the call once, which starts its look-up or puts it in the queue.
+    fn begin<'a>(resolver: &'a Resolver, target: &str, purpose: Purpose) -> Call<'a> {
+        let (host, port) = target.split_once(':').unwrap();
+        let target = HostPort { host: host.to_owned(), port: port.parse().unwrap() };
+        let mut call = unconstrained(async move { resolver.resolve(&target, purpose).await }).boxed_local();
+        (&mut call).now_or_never().map_or(call, |answer| std::future::ready(answer).boxed_local())
+    }
+
+    fn begin_slow<'a>(resolver: &'a Resolver, zone: &str, count: usize, purpose: Purpose) -> Vec<Call<'a>> {
+        (0..count).map(|n| begin(resolver, &format!("b{n}.{zone}.slow:1"), purpose)).collect()
+    }
+
+    async fn soon<T>(work: impl Future<Output = T>) -> T {
+        tokio::time::timeout(Duration::from_secs(30), work).await.expect("the look-up is stuck")
+    }
+
+    #[tokio::test]
+    async fn a_thousand_names_of_ten_clusters_take_no_more_than_the_pools_threads() {
+        let (dns, pool) = Dns::with_pool();
+        let clusters: Vec<_> = (0..10).map(|n| (format!("c{n}"), Resolver::on(pool))).collect();
+        let calls: Vec<_> = clusters.iter().flat_map(|(zone, cluster)| begin_slow(cluster, zone, 100, Dial)).collect();
+        dns.recover();
+        assert!(soon(join_all(calls)).await.iter().all(Result::is_ok));
+        assert_eq!(dns.times_asked(".slow"), 1000);
+        let threads: HashSet<_> = dns.asked.lock().unwrap().iter().map(|(_, thread)| *thread).collect();
+        assert!(threads.len() <= THREADS, "{threads:?}");
+        assert!(pool.is_idle());
+    }
+
+    #[tokio::test]
+    async fn a_dead_zones_probes_hold_up_no_dial_and_its_dials_no_other_cluster() {
+        let (_dns, pool) = Dns::with_pool();
+        let (stuck, other) = (Resolver::on(pool), Resolver::on(pool));
+        let _probes = begin_slow(&stuck, "probed", 300, Probe);
+        // The dial shares a look-up with a probe at the end of the queue, and still does not wait.
+        let queued = begin(&stuck, "quick:1", Probe);
+        assert_eq!(soon(begin(&stuck, "quick:2", Dial)).await.unwrap(), [loopback(2)]);
+        assert_eq!(soon(queued).await.unwrap(), [loopback(1)]);
+
+        let _dials = begin_slow(&stuck, "dialled", 300, Dial);
+        for purpose in [Probe, Dial] {
+            assert_eq!(soon(begin(&other, "quick:3", purpose)).await.unwrap(), [loopback(3)]);
+        }
+    }
+
+    #[tokio::test]
+    async fn callers_that_give_up_and_try_again_get_no_more_threads() {
+        let (_dns, pool) = Dns::with_pool();
+        let cluster = Resolver::on(pool);
+        for round in 0..THREADS {
+            drop(begin_slow(&cluster, &format!("r{round}"), PROBE_THREADS, Probe));
+        }
+        assert_eq!(soon(begin(&cluster, "quick:1", Dial)).await.unwrap(), [loopback(1)]);
+    }
+
+    #[tokio::test]
+    async fn a_waiting_look_up_runs_only_if_a_caller_is_left() {
+        let (dns, pool) = Dns::with_pool();
+        let [a, b, c] = [(); 3].map(|()| Resolver::on(pool));
+        let mut calls = begin_slow(&a, "a", DIAL_THREADS, Dial);
+        calls.extend(begin_slow(&b, "b", THREADS - DIAL_THREADS, Dial));
+        // The first waits for its cluster's quota, and the others for a thread.
+        let leaving = [(&a, "abandoned:1"), (&c, "abandoned:1"), (&c, "wanted:1")];
+        let leaving = leaving.map(|(cluster, target)| begin(cluster, target, Dial));
+        calls.push(begin(&c, "wanted:1", Dial));
+        drop(leaving);
+        dns.recover();
+        assert!(soon(join_all(calls)).await.iter().all(Result::is_ok));
+        assert_eq!((dns.times_asked("abandoned"), dns.times_asked("wanted")), (0, 1));
+        assert!(pool.is_idle());
+    }
+
+    #[tokio::test]
+    async fn overlapping_calls_share_a_look_up_even_after_its_first_caller_left() {
+        let (dns, pool) = Dns::with_pool();
+        let clusters = [Resolver::on(pool), Resolver::on(pool)];
+        drop(begin(&clusters[0], "one.slow:1", Probe));
+        let call = |port: u16| begin(&clusters[usize::from(port % 2)], &format!("one.slow:{port}"), Dial);
+        let calls: Vec<_> = (1..=100).map(call).collect();
+        dns.recover();
+        for (port, answer) in (1..).zip(soon(join_all(calls)).await) {
+            assert_eq!(answer.unwrap(), [loopback(port)]);
+        }
+        assert_eq!(dns.times_asked("one.slow"), 1);
+    }
+
+    #[tokio::test]
+    async fn neither_an_address_nor_a_failure_is_cached() {
+        let (dns, pool) = Dns::with_pool();
+        let cluster = Resolver::on(pool);
+        for _ in 0..50 {
+            soon(begin(&cluster, "quick:1", Dial)).await.unwrap();
+            let error = soon(begin(&cluster, "missing:1", Dial)).await.unwrap_err();
+            assert!(matches!(error, DialError::Unresolvable { .. }), "{error}");
+        }
+        assert_eq!((dns.times_asked("quick"), dns.times_asked("missing")), (50, 50));
+    }
 }

@@ -6,7 +6,8 @@ use tokio::net::TcpStream;
 use tokio_socks::Error as SocksError;
 use tokio_socks::tcp::Socks5Stream;
 
-use super::TunnelError;
+use super::error::TunnelError;
+use super::secret::read_secret;
 use crate::addr::HostPort;
 use crate::config::{Tunnel, TunnelKind};
 
@@ -21,9 +22,7 @@ pub(super) async fn cross(tcp: &mut TcpStream, tunnel: &Tunnel, target: &HostPor
         return Err(TunnelError::InvalidTarget);
     }
     let login = match &tunnel.credentials {
-        Some((user, password)) => {
-            Some((user.as_str(), super::read_secret(password).await.map_err(TunnelError::Password)?))
-        }
+        Some((user, password)) => Some((user.as_str(), read_secret(password).await.map_err(TunnelError::Password)?)),
         None => None,
     };
     let unauthorised = if login.is_some() { TunnelError::LoginRejected } else { TunnelError::LoginRequired };
