@@ -1,12 +1,11 @@
-//! The series of one broker. All are made up front from fixed lists, so no client can add one.
+//! What is counted for one broker, in under 2 KiB. The labels come from fixed lists, so no client can add a series.
 
 use std::time::Duration;
 
-use prometheus::core::{MetricVec, MetricVecBuilder};
-use prometheus::{Histogram, IntCounter, IntGauge};
 use strum::VariantArray;
 
-use super::{CloseReason, Metrics};
+use super::close_reason::CloseReason;
+use super::values::{Counter, Gauge, Histogram};
 
 const OTHER: &str = "other";
 /// The APIs that carry data or hold a group together. Any other key counts as `other`.
@@ -39,66 +38,77 @@ const PRODUCE_ERRORS: [(i16, &str); 11] = [
     (48, "INVALID_TXN_STATE"),
     (90, "PRODUCER_FENCED"),
 ];
-const DIRECTIONS: [&str; 2] = ["to_broker", "to_client"];
 
+#[derive(Default)]
 pub struct BrokerMetrics {
-    pub sessions: IntGauge,
-    pub bytes_to_broker: IntCounter,
-    pub bytes_to_client: IntCounter,
-    pub dial_failures: IntCounter,
-    requests: Vec<IntCounter>,
-    latencies: Vec<Histogram>,
-    produce_errors: Vec<IntCounter>,
-    closes: Vec<IntCounter>,
+    pub sessions: Gauge,
+    pub bytes_to_broker: Counter,
+    pub bytes_to_client: Counter,
+    pub dial_failures: Counter,
+    pub(super) details: Details,
 }
 
 impl BrokerMetrics {
-    pub(super) fn new(all: &Metrics, cluster: &str, broker: &str) -> Self {
-        let labels = [cluster, broker];
-        let [bytes_to_broker, bytes_to_client] =
-            DIRECTIONS.map(|way| all.bytes.with_label_values(&[cluster, broker, way]));
-        Self {
-            sessions: all.sessions.with_label_values(&labels),
-            bytes_to_broker,
-            bytes_to_client,
-            dial_failures: all.dial_failures.with_label_values(&labels),
-            requests: series(&all.requests, labels, names(&APIS)),
-            latencies: series(&all.latencies, labels, names(&APIS)),
-            produce_errors: series(&all.produce_errors, labels, names(&PRODUCE_ERRORS)),
-            closes: series(&all.closes, labels, reasons()),
-        }
-    }
-
-    /// Ends the series of a broker that has left, so that replacements do not pile up.
-    pub(super) fn remove(all: &Metrics, cluster: &str, broker: &str) {
-        let labels = [cluster, broker];
-        let _ = all.sessions.remove_label_values(&labels);
-        let _ = all.dial_failures.remove_label_values(&labels);
-        remove(&all.bytes, labels, DIRECTIONS.into_iter());
-        remove(&all.requests, labels, names(&APIS));
-        remove(&all.latencies, labels, names(&APIS));
-        remove(&all.produce_errors, labels, names(&PRODUCE_ERRORS));
-        remove(&all.closes, labels, reasons());
-    }
-
     pub fn count_request(&self, key: i16) {
-        self.requests[index(&APIS, key)].inc();
+        self.details.requests[index(&APIS, key)].inc();
     }
 
     pub fn count_response(&self, key: i16, latency: Duration) {
-        self.latencies[index(&APIS, key)].observe(latency.as_secs_f64());
+        self.details.latencies[index(&APIS, key)].observe(latency);
     }
 
     pub fn count_produce_error(&self, code: i16) {
-        self.produce_errors[index(&PRODUCE_ERRORS, code)].inc();
+        self.details.produce_errors[index(&PRODUCE_ERRORS, code)].inc();
     }
 
     pub fn count_close(&self, reason: CloseReason) {
-        self.closes[reason as usize].inc();
+        self.details.closes[reason as usize].inc();
     }
 
     pub fn requests(&self) -> u64 {
-        self.requests.iter().map(IntCounter::get).sum()
+        self.details.requests.iter().map(Counter::get).sum()
+    }
+
+    pub(super) fn has_had_session(&self) -> bool {
+        self.sessions.get() > 0
+            || self.details.requests().chain(self.details.closes()).any(|(_, count)| count.get() > 0)
+    }
+}
+
+/// The counts by API, error and close reason, which are nearly all of a broker's series.
+pub(super) struct Details {
+    requests: [Counter; APIS.len() + 1],
+    latencies: [Histogram; APIS.len() + 1],
+    produce_errors: [Counter; PRODUCE_ERRORS.len() + 1],
+    closes: [Counter; CloseReason::VARIANTS.len()],
+}
+
+impl Default for Details {
+    fn default() -> Self {
+        Self {
+            requests: Default::default(),
+            latencies: Default::default(),
+            produce_errors: Default::default(),
+            closes: std::array::from_fn(|_| Counter::default()),
+        }
+    }
+}
+
+impl Details {
+    pub fn requests(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+        names(&APIS).zip(&self.requests)
+    }
+
+    pub fn latencies(&self) -> impl Iterator<Item = (&'static str, &Histogram)> {
+        names(&APIS).zip(&self.latencies)
+    }
+
+    pub fn produce_errors(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+        names(&PRODUCE_ERRORS).zip(&self.produce_errors)
+    }
+
+    pub fn closes(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+        CloseReason::VARIANTS.iter().map(|reason| reason.label()).zip(&self.closes)
     }
 }
 
@@ -108,26 +118,4 @@ fn index(known: &[(i16, &str)], number: i16) -> usize {
 
 fn names(known: &'static [(i16, &str)]) -> impl Iterator<Item = &'static str> {
     known.iter().map(|&(_, name)| name).chain([OTHER])
-}
-
-fn reasons() -> impl Iterator<Item = &'static str> {
-    CloseReason::VARIANTS.iter().map(|reason| reason.label())
-}
-
-fn series<B: MetricVecBuilder>(
-    family: &MetricVec<B>,
-    [cluster, broker]: [&str; 2],
-    values: impl Iterator<Item = &'static str>,
-) -> Vec<B::M> {
-    values.map(|value| family.with_label_values(&[cluster, broker, value])).collect()
-}
-
-fn remove<B: MetricVecBuilder>(
-    family: &MetricVec<B>,
-    [cluster, broker]: [&str; 2],
-    values: impl Iterator<Item = &'static str>,
-) {
-    for value in values {
-        let _ = family.remove_label_values(&[cluster, broker, value]);
-    }
 }

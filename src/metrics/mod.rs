@@ -2,26 +2,23 @@
 
 mod broker;
 mod close_reason;
+mod traffic;
+mod values;
+
+use std::sync::Arc;
 
 use prometheus::core::Collector;
-use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
+use prometheus::{GaugeVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 
 pub use broker::BrokerMetrics;
 pub use close_reason::CloseReason;
-
-/// From a produce on a local network to a JoinGroup. Few, as each is a series for every broker and API.
-const LATENCY_BUCKETS: [f64; 9] = [0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
+use traffic::Traffic;
+pub use values::{Counter, Gauge};
 
 pub struct Metrics {
     pub registry: Registry,
 
-    sessions: IntGaugeVec,
-    bytes: IntCounterVec,
-    requests: IntCounterVec,
-    latencies: HistogramVec,
-    produce_errors: IntCounterVec,
-    dial_failures: IntCounterVec,
-    closes: IntCounterVec,
+    traffic: Traffic,
     reloads: IntCounterVec,
 
     // These show state, and are set just before a scrape.
@@ -30,6 +27,7 @@ pub struct Metrics {
     pub discovery_age: GaugeVec,
     pub port_conflicts: IntGaugeVec,
     pub barred_routes: IntGaugeVec,
+    pub login_rejected: IntGaugeVec,
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
     pub session_limit: IntGauge,
@@ -50,35 +48,24 @@ impl Metrics {
         gauges("build_info", "Always 1, with the version as a label.", &["version"])?
             .with_label_values(&[env!("CARGO_PKG_VERSION")])
             .set(1);
-        let latency = opts("request_duration_seconds", "From a request's first byte to its response's first byte.");
-        let latency = HistogramOpts::from(latency).buckets(LATENCY_BUCKETS.to_vec());
-        let age = opts("discovery_age_seconds", "Since a broker last answered discovery, or since the start.");
+        let age = opts("discovery_age_seconds", "Seconds since a broker last answered a poll, or since the start.");
         let metrics = Self {
-            sessions: gauges("sessions", "Open sessions.", &["cluster", "broker"])?,
-            bytes: counters(
-                "bytes_total",
-                "Bytes passed on, without TLS overhead.",
-                &["cluster", "broker", "direction"],
-            )?,
-            requests: counters("requests_total", "Requests passed on.", &["cluster", "broker", "api"])?,
-            latencies: add(&registry, HistogramVec::new(latency, &["cluster", "broker", "api"]))?,
-            produce_errors: counters(
-                "produce_errors_total",
-                "Partitions with an error in Produce responses.",
-                &["cluster", "broker", "error"],
-            )?,
-            dial_failures: counters("dial_failures_total", "Failed dials for sessions.", &["cluster", "broker"])?,
-            closes: counters("sessions_closed_total", "Sessions that have ended.", &["cluster", "broker", "reason"])?,
+            traffic: add(&registry, Ok(Traffic::default()))?,
             reloads: counters("reloads_total", "Reloads of the config or of certificates.", &["what", "result"])?,
-            broker_up: gauges("broker_up", "1 if the broker has lately answered ApiVersions.", &["cluster", "broker"])?,
-            cluster_up: gauges("cluster_up", "1 if any broker has lately answered.", &["cluster"])?,
+            broker_up: gauges(
+                "broker_up",
+                "1 if the broker answered when it was last checked.",
+                &["cluster", "broker"],
+            )?,
+            cluster_up: gauges("cluster_up", "1 if any broker answered when it was last checked.", &["cluster"])?,
             discovery_age: add(&registry, GaugeVec::new(age, &["cluster"]))?,
-            port_conflicts: gauges("port_conflicts", "Live brokers that have no port.", &["cluster"])?,
+            port_conflicts: gauges("port_conflicts", "Current brokers that have no port.", &["cluster"])?,
             barred_routes: gauges(
                 "barred_routes",
-                "Live brokers whose address could reach a wrong broker.",
+                "Current brokers that are not routed, because their address could reach a wrong broker.",
                 &["cluster"],
             )?,
+            login_rejected: gauges("login_rejected", "1 while brokers reject kafgate's own login.", &["cluster"])?,
             mode: gauges("mode", "Always 1, with the cluster's mode as a label.", &["cluster", "mode"])?,
             certificate_expiry: gauges(
                 "certificate_expiry_timestamp_seconds",
@@ -99,12 +86,14 @@ impl Metrics {
         Ok(metrics)
     }
 
-    pub fn add_broker(&self, cluster: &str, broker: &str) -> BrokerMetrics {
-        BrokerMetrics::new(self, cluster, broker)
+    /// Adding the same broker again gives the same counters.
+    pub fn add_broker(&self, cluster: &str, broker: &str) -> Arc<BrokerMetrics> {
+        self.traffic.add(cluster, broker)
     }
 
+    /// Ends the series of a broker that has left, so that replacements do not pile up.
     pub fn remove_broker(&self, cluster: &str, broker: &str) {
-        BrokerMetrics::remove(self, cluster, broker);
+        self.traffic.remove(cluster, broker);
     }
 
     /// Empties the labelled gauges that show state, so that what has been removed vanishes.
@@ -115,6 +104,7 @@ impl Metrics {
             &self.cluster_up,
             &self.port_conflicts,
             &self.barred_routes,
+            &self.login_rejected,
             &self.mode,
             &self.certificate_expiry,
         ]

@@ -122,8 +122,8 @@ impl Gateway {
             turn: AtomicUsize::default(),
             last_borrowed: Mutex::default(),
             series: Mutex::default(),
-            bootstrap_series: Arc::new(metrics.add_broker(&name, "bootstrap")),
-            unrouted_series: Arc::new(metrics.add_broker(&name, "none")),
+            bootstrap_series: metrics.add_broker(&name, "bootstrap"),
+            unrouted_series: metrics.add_broker(&name, "none"),
             name,
             metrics,
             sessions,
@@ -235,7 +235,7 @@ impl Gateway {
             self.metrics.remove_broker(&self.name, &node.to_string());
         }
         for &node in table.brokers.keys().filter(|_| !self.retired.is_cancelled()) {
-            series.entry(node).or_insert_with(|| Arc::new(self.metrics.add_broker(&self.name, &node.to_string())));
+            series.entry(node).or_insert_with(|| self.metrics.add_broker(&self.name, &node.to_string()));
         }
     }
 }

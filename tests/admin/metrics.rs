@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kafgate::metrics::{CloseReason, Metrics};
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
@@ -10,6 +11,14 @@ use crate::support::{Cluster, ECHO, Kafgate, Reply, Setup, eventually, produce, 
 
 fn names(kafgate: &Kafgate) -> BTreeSet<String> {
     series(kafgate).into_keys().collect()
+}
+
+fn scrape(metrics: &Metrics) -> String {
+    prometheus::TextEncoder::new().encode_to_string(&metrics.registry.gather()).unwrap()
+}
+
+fn detailed_brokers(scrape: &str) -> usize {
+    scrape.matches(r#"kafgate_requests_total{api="Fetch""#).count()
 }
 
 /// Answers each Produce with the next error code.
@@ -78,7 +87,56 @@ fn traffic_is_counted_for_the_broker_that_carried_it() {
 }
 
 #[test]
-fn gauges_show_dead_brokers_port_conflicts_and_barred_routes() {
+fn with_many_brokers_detailed_series_start_at_zero_after_the_first_session() {
+    let metrics = Metrics::new().unwrap();
+    let [used, refusing] = ["1", "2"].map(|id| metrics.add_broker("main", id));
+    (3..=1000).for_each(|id| drop(metrics.add_broker("main", &id.to_string())));
+    let idle = scrape(&metrics);
+    assert!(idle.len() < 400_000, "{}", idle.len());
+    assert!(idle.contains("kafgate_dial_failures_total{broker=\"1000\",cluster=\"main\"} 0\n"));
+
+    used.sessions.inc();
+    used.count_produce_error(90);
+    refusing.count_close(CloseReason::NotAllowed);
+    for value in [0, 1, 1] {
+        let text = scrape(&metrics);
+        for name in [
+            r#"produce_errors_total{broker="1",cluster="main",error="PRODUCER_FENCED"}"#,
+            r#"sessions_closed_total{broker="2",cluster="main",reason="not_allowed"}"#,
+        ] {
+            assert!(text.contains(&format!("kafgate_{name} {value}\n")), "{name} {value}");
+        }
+        assert_eq!(detailed_brokers(&text), 2);
+    }
+}
+
+#[test]
+fn unused_brokers_have_detailed_series_while_the_process_has_at_most_128() {
+    let metrics = Metrics::new().unwrap();
+    let brokers: Vec<_> = (0..128).map(|id| metrics.add_broker(&format!("c{}", id % 4), &id.to_string())).collect();
+    assert_eq!(detailed_brokers(&scrape(&metrics)), 128);
+
+    brokers[0].count_request(0);
+    metrics.add_broker("c0", "128");
+    let text = scrape(&metrics);
+    assert_eq!(detailed_brokers(&text), 1);
+    assert!(text.contains("kafgate_requests_total{api=\"Produce\",broker=\"0\",cluster=\"c0\"} 1\n"));
+
+    metrics.remove_broker("c1", "1");
+    assert_eq!(detailed_brokers(&scrape(&metrics)), 128);
+}
+
+#[test]
+fn a_rejected_login_shows_until_the_state_is_forgotten() {
+    let metrics = Metrics::new().unwrap();
+    metrics.login_rejected.with_label_values(&["main"]).set(1);
+    assert!(scrape(&metrics).contains("kafgate_login_rejected{cluster=\"main\"} 1\n"));
+    metrics.forget_state();
+    assert!(!scrape(&metrics).contains("kafgate_login_rejected"));
+}
+
+#[test]
+fn gauges_show_dead_brokers_port_conflicts_and_unroutable_brokers() {
     let cluster = Cluster::start(&[1, 2, 3, 11]);
     cluster.broker(2).stop();
     cluster.edit_map(|map| drop(map.nodes.insert(4, map.nodes[&3].clone())));
