@@ -39,6 +39,20 @@ tests:
             exp_annotations: { summary: "a does not reach broker 2 of orders" }
   - interval: 1m
     input_series:
+      - series: 'kafgate_login_rejected{instance="a", cluster="orders"}'
+        values: 0x10 1x30
+      # A rejection that ends within two minutes, as while a password is rotated.
+      - series: 'kafgate_login_rejected{instance="a", cluster="billing"}'
+        values: 0x33 1 1 0x5
+    alert_rule_test:
+      - { alertname: KafgateLoginRejected, eval_time: 10m }
+      - alertname: KafgateLoginRejected
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, cluster: orders }
+            exp_annotations: { summary: "The brokers of orders reject the login of kafgate on a" }
+  - interval: 1m
+    input_series:
       - series: 'kafgate_port_conflicts{instance="a", cluster="orders"}'
         values: 0x10 1x30
     alert_rule_test:

@@ -20,6 +20,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} does not reach broker {{ $labels.broker }} of {{ $labels.cluster }}"
+      - alert: KafgateLoginRejected
+        expr: kafgate_login_rejected == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The brokers of {{ $labels.cluster }} reject the login of kafgate on {{ $labels.instance }}"
       - alert: KafgatePortConflict
         expr: kafgate_port_conflicts > 0
         for: 1m
