@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use ring::hmac;
 use tracing::warn;
 
-use super::endpoints::refusal;
+use super::refusal;
 use crate::addr::HostPort;
 use crate::config::{Admin, Secret};
 

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::status::{Filter, Status};
-use super::{access, page, scrape};
+use super::{access, page, refusal, scrape};
 use crate::process::Server;
 use crate::routing::{FailureKind, Probed};
 
@@ -91,10 +91,6 @@ async fn status(
         status.map_or_else(|bad| refusal(StatusCode::BAD_REQUEST, bad), |status| axum::Json(status).into_response())
     };
     context.status.run(render).await
-}
-
-pub(super) fn refusal(code: StatusCode, cause: impl std::fmt::Display) -> Response {
-    (code, format!("{cause}\n")).into_response()
 }
 
 /// Makes one answer at a time, on the blocking pool. Megabytes of text then delay no accept and no health check.

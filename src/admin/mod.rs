@@ -11,6 +11,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -48,4 +50,8 @@ impl AdminListener {
         self.tasks.close();
         let _ = tokio::time::timeout(LAST_ANSWERS, self.tasks.wait()).await;
     }
+}
+
+fn refusal(code: StatusCode, cause: impl std::fmt::Display) -> Response {
+    (code, format!("{cause}\n")).into_response()
 }

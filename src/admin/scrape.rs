@@ -23,6 +23,7 @@ pub(super) fn render(server: &Server) -> prometheus::Result<String> {
 fn set_state(server: &Server, cluster: &ClusterHandle) {
     let (metrics, name, routes) = (server.metrics(), &**cluster.name(), cluster.routes());
     metrics.cluster_up.with_label_values(&[name]).set(routes.health.reachable.into());
+    metrics.login_rejected.with_label_values(&[name]).set(routes.login_problem().is_some().into());
     let age = discovery_age(&routes).unwrap_or(server.uptime());
     metrics.discovery_age.with_label_values(&[name]).set(age.as_secs_f64());
     metrics.mode.with_label_values(&[name, mode_name(routes.config.mode)]).set(1);

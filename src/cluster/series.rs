@@ -19,7 +19,7 @@ pub(super) struct Series {
 
 impl Series {
     pub fn new(metrics: &Metrics, cluster: &str) -> Self {
-        let [bootstrap, no_broker] = [BOOTSTRAP, NO_BROKER].map(|label| Arc::new(metrics.add_broker(cluster, label)));
+        let [bootstrap, no_broker] = [BOOTSTRAP, NO_BROKER].map(|label| metrics.add_broker(cluster, label));
         Self { bootstrap, no_broker, brokers: BTreeMap::new() }
     }
 
@@ -30,7 +30,7 @@ impl Series {
             metrics.remove_broker(cluster, &node.to_string());
         }
         for &node in routes.brokers.keys() {
-            series.brokers.entry(node).or_insert_with(|| Arc::new(metrics.add_broker(cluster, &node.to_string())));
+            series.brokers.entry(node).or_insert_with(|| metrics.add_broker(cluster, &node.to_string()));
         }
         series
     }

@@ -152,7 +152,7 @@ impl Experiment<'_> {
 
 /// Until the proxy has heard from every broker, a VIP has only some to pick from, and a floating one may move.
 async fn await_routes(server: &Server, topology: &Topology) -> Result<(), CompareError> {
-    let deadline = Instant::now() + scratch::PATIENCE;
+    let deadline = Instant::now() + scratch::SETUP_TIMEOUT;
     loop {
         let routes = server.clusters()[0].routes();
         let is_routed =

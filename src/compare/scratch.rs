@@ -21,7 +21,7 @@ const LANES: usize = 2 * Arrangement::VARIANTS.len();
 const WIDEST_LANE: usize = 6;
 
 /// For the controller, and for a cluster that has to create `__consumer_offsets` first.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const SETUP_TIMEOUT: Duration = Duration::from_secs(30);
 
 const LAST_DELETE_TOPICS_BY_NAME: i16 = 5;
 
@@ -60,10 +60,10 @@ impl Scratch {
             .with_num_partitions((LANES * self.brokers.min(WIDEST_LANE)) as i32)
             .with_replication_factor(self.brokers.min(3) as i16);
         let request =
-            CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(PATIENCE.as_millis() as i32);
+            CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(SETUP_TIMEOUT.as_millis() as i32);
         let controller = direct.controller().await.map_err(failed)?;
         let created = direct.ask(controller, async |broker| {
-            broker.set_timeout(PATIENCE);
+            broker.set_timeout(SETUP_TIMEOUT);
             let result = broker.call(&request).await?.topics.pop().ok_or(ResponseError::UnknownServerError)?;
             checked(result.error_code).map_err(|error| match result.error_message {
                 Some(message) => Failure::Explained { error, message: message.to_string() },
@@ -158,10 +158,10 @@ impl Scratch {
     async fn delete_topic(&self, direct: &mut Direct) -> Result<(), Failure> {
         let names = vec![TopicName(text(&self.name))];
         let request =
-            DeleteTopicsRequest::default().with_topic_names(names).with_timeout_ms(PATIENCE.as_millis() as i32);
+            DeleteTopicsRequest::default().with_topic_names(names).with_timeout_ms(SETUP_TIMEOUT.as_millis() as i32);
         let controller = direct.controller().await?;
         let response = direct.ask(controller, async |broker| {
-            broker.set_timeout(PATIENCE);
+            broker.set_timeout(SETUP_TIMEOUT);
             Ok(broker.call_up_to(LAST_DELETE_TOPICS_BY_NAME, &request).await?)
         });
         gone(response.await?.responses.iter().map(|each| each.error_code), ResponseError::UnknownTopicOrPartition)
@@ -186,7 +186,7 @@ async fn coordinator(direct: &mut Direct, group: &str) -> Result<NodeId, Failure
 
 /// Tries again while the error is one that passes.
 async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + SETUP_TIMEOUT;
     loop {
         match attempt().await {
             Err(failure) if failure.code().is_none_or(|error| error.is_retriable()) && Instant::now() < deadline => {

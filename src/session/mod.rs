@@ -1,8 +1,8 @@
 //! One session from admission to close, and the table of all.
 
 mod close_log;
-mod connect;
 mod closing;
+mod connect;
 mod ending;
 mod flow;
 mod host;

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BrokerState, ClusterStatus, spelt_out};
+use super::{BrokerState, ClientStatus, ClusterStatus, spelt_out};
 use crate::addr::NodeId;
 use crate::process::Server;
 use crate::session::{Reached, SessionStatus};
@@ -14,18 +14,6 @@ use crate::session::{Reached, SessionStatus};
 /// As many as the page's picture has room for.
 const BUSIEST: usize = 6;
 const IDS_OF_EACH: usize = 3;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ClientStatus {
-    pub address: IpAddr,
-    pub sessions: usize,
-    /// The first few.
-    pub client_ids: Vec<String>,
-    /// The brokers on whose endpoints it has sessions; `None` is the bootstrap endpoint.
-    pub endpoints: BTreeSet<Option<NodeId>>,
-    /// The brokers to whose endpoints it has never connected.
-    pub unreached: Vec<NodeId>,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reach {

@@ -1,17 +1,17 @@
 //! Clusters and their brokers: routes, health and traffic.
 
+use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClientStatus, clients, seconds, spelt_out};
+use super::{seconds, spelt_out};
 use crate::addr::NodeId;
 use crate::cluster::ClusterHandle;
 use crate::config::Mode;
 use crate::metrics::BrokerMetrics;
-use crate::process::Server;
 use crate::routing::{Broker, Endpoint, Probed, Snapshot, State, endpoints};
-use crate::session::SessionStatus;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ClusterStatus {
@@ -34,6 +34,18 @@ pub struct ClusterStatus {
     /// Addresses with an open session.
     pub client_count: usize,
     pub busiest_clients: Vec<ClientStatus>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClientStatus {
+    pub address: IpAddr,
+    pub sessions: usize,
+    /// The first few.
+    pub client_ids: Vec<String>,
+    /// The brokers on whose endpoints it has sessions; `None` is the bootstrap endpoint.
+    pub endpoints: BTreeSet<Option<NodeId>>,
+    /// The brokers to whose endpoints it has never connected.
+    pub unreached: Vec<NodeId>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,11 +93,12 @@ pub struct Traffic {
 }
 
 impl ClusterStatus {
-    pub(super) fn of(server: &Server, handle: &ClusterHandle, sessions: &[SessionStatus]) -> Self {
+    /// Without its clients.
+    pub(super) fn of(handle: &ClusterHandle) -> Self {
         let routes = handle.routes();
         let config = &routes.config;
         let seed = |seed: &Probed| SeedStatus { address: seed.target.real().to_string(), problem: failure(seed) };
-        let mut cluster = Self {
+        Self {
             name: config.name.clone(),
             cluster_id: routes.cluster_id.as_deref().map(spelt_out),
             mode: mode_name(config.mode).to_owned(),
@@ -100,9 +113,7 @@ impl ClusterStatus {
             brokers: routes.brokers.iter().map(|(&id, broker)| BrokerStatus::of(handle, &routes, id, broker)).collect(),
             client_count: 0,
             busiest_clients: Vec::new(),
-        };
-        (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, &cluster, sessions);
-        cluster
+        }
     }
 }
 

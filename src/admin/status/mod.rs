@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use clients::{ClientStatus, Reach};
-pub use clusters::{BrokerState, BrokerStatus, ClusterStatus, SeedStatus, Traffic};
+pub use clients::Reach;
+pub use clusters::{BrokerState, BrokerStatus, ClientStatus, ClusterStatus, SeedStatus, Traffic};
 pub(super) use clusters::{discovery_age, mode_name};
 pub use filter::{BadFilter, Filter, Order};
 pub use sessions::{OldestRequest, Session};
@@ -37,8 +37,10 @@ pub struct Status {
 impl Status {
     pub(super) fn of(server: &Server, filter: &Filter) -> Result<Self, BadFilter> {
         let open = server.sessions();
-        let clusters: Vec<_> =
-            server.clusters().iter().map(|cluster| ClusterStatus::of(server, cluster, &open)).collect();
+        let mut clusters = Vec::from_iter(server.clusters().iter().map(|cluster| ClusterStatus::of(cluster)));
+        for cluster in &mut clusters {
+            (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, cluster, &open);
+        }
         filter.check_cluster(&clusters)?;
         let reach = filter.client()?.map(|(address, _)| {
             let reached = server.reached_by(address);

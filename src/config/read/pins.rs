@@ -25,6 +25,7 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster, is_placed: bool) -> Ve
         }
         if pin.upstream.clone().is_some_and(|upstream| !upstreams.insert(upstream))
             && cluster.tls != ClientTls::Passthrough
+            && !cluster.leaderless
         {
             let fix = "give each broker its own address; at a shared one, requests reach the wrong broker";
             pin_table.fault(broker::upstream, "another pin has this `upstream`", fix);
