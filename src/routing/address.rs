@@ -93,6 +93,10 @@ impl Address {
         self.finding.is_some() && self.failure_kind().is_none_or(|kind| kind <= FailureKind::NoMap)
     }
 
+    pub fn is_down(&self) -> bool {
+        self.finding.is_some() && !self.answers()
+    }
+
     /// Whether only a client's login can get a map from it.
     pub fn wants_login(&self) -> bool {
         self.failure_kind().is_some_and(FailureKind::is_about_login)

@@ -180,7 +180,7 @@ impl Table {
             let wins = if own.wants_login() {
                 own_proof < Some(proven_at)
             } else {
-                let has_lost = own.is_probed_since(Some(claim.heard_at)) && own_proof.is_none();
+                let has_lost = own_proof.is_none() && (own.is_probed_since(Some(claim.heard_at)) || own.is_down());
                 // A broker that was replaced may live on, cut off, and still answer as itself.
                 has_lost || self.votes(node, entry, &claim.target) > self.votes(node, entry, &entry.target)
             };

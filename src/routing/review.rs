@@ -67,7 +67,7 @@ impl Review<'_> {
             awaiting
         } else if let Some(reason) = self.unroutable(node, entry, own) {
             State::Unroutable(reason)
-        } else if own.finding.is_some() && !own.answers() {
+        } else if own.is_down() {
             State::AwaitingRecovery
         } else if self.table.is_probed(own) {
             State::Confirmed

@@ -137,7 +137,8 @@ impl Waiting {
                     .for_each(|target| schedule.ask(target, Need::SessionWaits, since.max(asked.unwrap_or(since))));
                 match &broker.state {
                     State::AwaitingMap { since: asked, at } => {
-                        let are_probed = is_impatient || at.iter().all(|target| is_probed(target, *asked));
+                        // The probe of a claimed address may refute the claim, and save the client a reconnect.
+ let are_probed = is_impatient || at.iter().all(|at| *at == entry.target || is_probed(at, *asked));
                         let at = at
                             .iter()
                             .filter(|at| table.is_usable(&table.addresses[*at]) && table.addresses[*at].wants_login());

@@ -12,7 +12,7 @@ pub const CLUSTER_ID: &str = "ours";
 pub const BALANCER: &str = "balancer";
 pub const OTHER_CLUSTER: &str = "other-cluster";
 /// Only the other cluster has it.
-pub const OTHER_ID: i32 = 77;
+pub const OTHER_ID: i32 = 7777;
 /// The other kafgate's bootstrap endpoint. That of a broker has its id appended.
 pub const OTHER_KAFGATE: &str = "kafgate-";
 

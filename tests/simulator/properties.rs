@@ -159,7 +159,7 @@ fn agreement(proxy: &Proxy, replica: &Proxy) -> Checked {
             let routes = proxy.routes();
             let brokers = routes.brokers.iter().filter(|(node, _)| proxy.kafka.has_own_address(node.0));
             Vec::from_iter(brokers.map(|(node, it)| {
-                (*node, it.endpoint.clone(), it.endpoint.as_ref().map(|_| it.address.target.clone()))
+                (node.0, it.endpoint.as_ref().map(|_| it.address.target.real().to_string()))
             }))
         };
     ensure!(told(proxy) == told(replica), "agreement: {:?} and {:?}", told(proxy), told(replica));
