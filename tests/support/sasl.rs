@@ -16,16 +16,18 @@ const SASL_AUTHENTICATION_FAILED: i16 = 58;
 pub enum Step {
     Challenge(Vec<u8>),
     Accept(Vec<u8>),
+    /// Accepts as this principal, unless the connection has logged in as another.
+    AcceptAs(String),
     Reject(String),
 }
 
 type Exchange = Box<dyn FnMut(&[u8]) -> Step>;
+type Begin = Arc<dyn Fn() -> Exchange + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Sasl {
-    mechanism: String,
+    mechanisms: Vec<(String, Begin)>,
     lifetime: Option<Duration>,
-    begin: Arc<dyn Fn() -> Exchange + Send + Sync>,
 }
 
 impl Sasl {
@@ -34,7 +36,13 @@ impl Sasl {
     where
         E: FnMut(&[u8]) -> Step + 'static,
     {
-        Self { mechanism: mechanism.to_owned(), lifetime: None, begin: Arc::new(move || Box::new(begin())) }
+        Self { mechanisms: vec![(mechanism.to_owned(), Arc::new(move || Box::new(begin())))], lifetime: None }
+    }
+
+    /// Also enables the mechanisms of `other`. A connection must keep to its first.
+    pub fn or(mut self, other: Self) -> Self {
+        self.mechanisms.extend(other.mechanisms);
+        self
     }
 
     pub fn plain(username: &str, password: &str) -> Self {
@@ -60,11 +68,13 @@ pub struct Login {
     api_versions_answered: bool,
     exchange: Option<Exchange>,
     accepted_at: Option<Instant>,
+    mechanism: Option<String>,
+    principal: Option<String>,
 }
 
 impl Login {
     pub fn new(sasl: Sasl) -> Self {
-        Self { sasl, api_versions_answered: false, exchange: None, accepted_at: None }
+        Self { sasl, api_versions_answered: false, exchange: None, accepted_at: None, mechanism: None, principal: None }
     }
 
     pub fn allows(&self, request: &Request) -> bool {
@@ -91,12 +101,18 @@ impl Login {
     }
 
     fn handshake(&mut self, request: &Request, link: &mut Link) -> Reply {
-        let response = SaslHandshakeResponse::default().with_mechanisms(vec![text(&self.sasl.mechanism)]);
-        if *request.body::<SaslHandshakeRequest>().mechanism != *self.sasl.mechanism {
+        let enabled = &self.sasl.mechanisms;
+        let response =
+            SaslHandshakeResponse::default().with_mechanisms(enabled.iter().map(|(name, _)| text(name)).collect());
+        let wanted = request.body::<SaslHandshakeRequest>().mechanism;
+        let Some((name, begin)) = enabled.iter().find(|(name, _)| *wanted == **name) else {
             let _ = link.write(&request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
             return Reply::Close;
-        }
-        self.exchange = Some((self.sasl.begin)());
+        };
+        self.exchange = Some(match self.mechanism.get_or_insert_with(|| name.clone()) == name {
+            true => begin(),
+            false => Box::new(|_| Step::Reject("Cannot change mechanisms during re-authentication".into())),
+        });
         if request.version > 0 {
             return request.reply(&response);
         }
@@ -106,6 +122,7 @@ impl Login {
             match self.step(&token) {
                 Step::Challenge(bytes) => drop(link.write(&sized(&bytes))),
                 Step::Accept(bytes) => return Reply::Send(sized(&bytes)),
+                Step::AcceptAs(_) => return Reply::Send(sized(&[])),
                 Step::Reject(_) => break,
             }
         }
@@ -114,10 +131,11 @@ impl Login {
 
     fn authenticate(&mut self, request: &Request, link: &mut Link) -> Reply {
         let response = SaslAuthenticateResponse::default();
+        let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
         match self.step(&request.body::<SaslAuthenticateRequest>().auth_bytes) {
             Step::Challenge(bytes) => request.reply(&response.with_auth_bytes(bytes.into())),
+            Step::AcceptAs(_) => request.reply(&response.with_session_lifetime_ms(lifetime)),
             Step::Accept(bytes) => {
-                let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
                 request.reply(&response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime))
             }
             Step::Reject(why) => {
@@ -131,7 +149,12 @@ impl Login {
     fn step(&mut self, token: &[u8]) -> Step {
         let Some(exchange) = &mut self.exchange else { return Step::Reject("no handshake".into()) };
         let step = exchange(token);
-        if let Step::Accept(_) = step {
+        if let Step::AcceptAs(new) = &step
+            && self.principal.get_or_insert_with(|| new.clone()) != new
+        {
+            return Step::Reject("Cannot change principals during re-authentication".into());
+        }
+        if let Step::Accept(_) | Step::AcceptAs(_) = step {
             (self.exchange, self.accepted_at) = (None, Some(Instant::now()));
         }
         step
