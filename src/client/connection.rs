@@ -56,7 +56,10 @@ impl Connection {
     ) -> Result<Self, ClientError> {
         let mut connection = Self::adopt(stream).await?;
         match authenticator {
-            Some(authenticator) => connection.log_in(authenticator.clone(), broker.clone()).await?,
+            Some(authenticator) => {
+                let lifetime = authenticator.log_in(&mut connection.stream, broker).await?;
+                connection.plan_renewal(authenticator.clone(), broker.clone(), lifetime);
+            }
             None => connection.expect_no_login().await?,
         }
         Ok(connection)
@@ -189,17 +192,18 @@ impl Connection {
         if std::mem::replace(&mut self.unanswered, true) {
             return Err(ClientError::OutOfStep);
         }
-        match self.renewal.take_if(|renewal| renewal.due <= Instant::now()) {
-            Some(Renewal { authenticator, broker, .. }) => self.log_in(authenticator, broker).await,
-            None => Ok(()),
+        if let Some(Renewal { authenticator, broker, .. }) =
+            self.renewal.take_if(|renewal| renewal.due <= Instant::now())
+        {
+            let lifetime = authenticator.renew(&mut self.stream, &broker).await?;
+            self.plan_renewal(authenticator, broker, lifetime);
         }
+        Ok(())
     }
 
-    async fn log_in(&mut self, authenticator: Authenticator, broker: RealAddr) -> Result<(), ClientError> {
-        let lifetime = authenticator.log_in(&mut self.stream, &broker).await?;
+    fn plan_renewal(&mut self, authenticator: Authenticator, broker: RealAddr, lifetime: Option<Duration>) {
         self.renewal =
             lifetime.map(|lifetime| Renewal { authenticator, broker, due: Instant::now() + renewal_delay(lifetime) });
-        Ok(())
     }
 
     /// A SASL listener meets any other request by closing, just as a dying broker does. A handshake gets an answer

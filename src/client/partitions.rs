@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use heck::ToShoutySnakeCase;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{BrokerId, FetchRequest, ListOffsetsRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
-use super::{ClientError, Connection};
+use super::connection::Connection;
+use super::error::ClientError;
 use crate::addr::{HostPort, NodeId, RealAddr};
 
 /// The timestamps by which ListOffsets means the two ends of a log.
@@ -25,7 +25,10 @@ const LAST_FETCH_BY_NAME: i16 = 12;
 pub fn error_name(error: ResponseError) -> String {
     match error {
         ResponseError::Unknown(code) => format!("ERROR_{code}"),
-        known => known.to_string().to_shouty_snake_case(),
+        known => {
+            let split = |(at, c): (usize, char)| (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain([c]);
+            known.to_string().char_indices().flat_map(split).collect::<String>().to_uppercase()
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use super::registry::{Details, Seat};
 use super::workers::Load;
 use super::{Settings, Shared, lock};
 use crate::addr::RealAddr;
-use crate::client::{ClientError, Connection, renewal_delay};
+use crate::client::{Authenticator, ClientError, Connection, renewal_delay};
 use crate::config::ClientTls;
 use crate::metrics::CloseReason;
 use crate::relay::Purpose;
@@ -39,6 +39,7 @@ struct Session {
     host: SessionHost,
     /// Where the broker was dialled, if kafgate will speak to it itself.
     dialled: Option<Box<RealAddr>>,
+    logged_in_with: Option<Authenticator>,
     _load: Load,
 }
 
@@ -62,7 +63,7 @@ impl Session {
                 let pump = Pump::new(stream, peeked, purpose(&gateway.settings()), seat.entry.opened);
                 let mut host = SessionHost::new(shared, listener, gateway, door, seat);
                 host.note_reached();
-                Some(Self { pump, host, dialled: None, _load: load })
+                Some(Self { pump, host, dialled: None, logged_in_with: None, _load: load })
             }
             Err(ending) => {
                 let Details { client, through, .. } = lock(&seat.entry.details).clone();
@@ -139,11 +140,11 @@ impl Session {
     }
 
     async fn log_in(&mut self) -> Result<(), Ending> {
-        let Self { host, pump, dialled, .. } = self;
+        let Self { host, pump, dialled, logged_in_with, .. } = self;
         let (Some(login), Some(broker), Some(real)) = (host.settings.lent_login(), &mut pump.broker, dialled) else {
             return Err(Ending::new(CloseReason::Reconfigured, "log_in_clients has been turned off"));
         };
-        let delay = match login.log_in(broker, real).await {
+        let delay = match login.log_in_session(logged_in_with, broker, real).await {
             Ok(lifetime) => {
                 pump.one_at_a_time = lifetime.is_some_and(|lifetime| lifetime < SHORT_LOGIN);
                 lifetime.map(renewal_delay)

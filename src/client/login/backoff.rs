@@ -1,8 +1,6 @@
 //! A pause that doubles with each failure.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::time::{Duration, Instant};
 
 const FIRST: Duration = Duration::from_secs(1);
 /// Also the longest that an outage lasts after its cause was fixed at the other end.
@@ -15,18 +13,18 @@ pub(super) struct Backoff {
 }
 
 impl Backoff {
-    pub fn after(earlier: Option<Self>, cause: String) -> Self {
+    pub fn after(earlier: Option<Self>, cause: String, now: Instant) -> Self {
         let length = earlier.map_or(FIRST, |earlier| (earlier.length * 2).min(LONGEST));
-        Self { cause, length, until: Instant::now() + length }
+        Self { cause, length, until: now + length }
     }
 
     /// `None` once the pause is over.
-    pub fn remaining(&self) -> Option<Duration> {
-        self.until.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    pub fn remaining(&self, now: Instant) -> Option<Duration> {
+        self.until.checked_duration_since(now).filter(|left| !left.is_zero())
     }
 
     /// Whether it ended so long ago that the next failure is a new matter.
-    pub fn is_stale(&self) -> bool {
-        self.until.elapsed() > LONGEST * 10
+    pub fn is_stale(&self, now: Instant) -> bool {
+        now.saturating_duration_since(self.until) > LONGEST * 10
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use super::lease::Lease;
+use super::cache::Cache;
+use super::history::Accepted;
 use super::messages::begin;
 #[cfg(feature = "aws-msk-iam")]
 use super::msk::MskIam;
-use super::oauth::{self, TokenEndpoint, show_token};
-use super::scram::{Hash, Scram};
+use super::oauth::{self, TokenEndpoint, send_token};
+use super::scram::{self, Scram};
 use crate::addr::RealAddr;
-use crate::client::ClientError;
+use crate::client::error::ClientError;
 use crate::config::{Credentials, Secret};
 use crate::net::Stream;
 use crate::net::dial::read_secret;
@@ -20,7 +21,7 @@ pub(super) enum Mechanism {
     Plain { username: String, password: Secret },
     Scram { scram: Scram, password: Secret },
     Token { token: Secret, extensions: Extensions },
-    OauthClient { tokens: Lease<TokenEndpoint>, client_secret: Secret, extensions: Extensions },
+    OauthClient { tokens: Cache<TokenEndpoint>, client_secret: Secret, extensions: Extensions },
     AwsMskIam(MskIam),
 }
 
@@ -29,14 +30,14 @@ impl Mechanism {
         match credentials.clone() {
             Credentials::Plain { username, password } => Self::Plain { username, password },
             Credentials::ScramSha256 { username, password } => {
-                Self::Scram { scram: Scram::new(Hash::Sha256, username), password }
+                Self::Scram { scram: Scram::new(&scram::SHA_256, username), password }
             }
             Credentials::ScramSha512 { username, password } => {
-                Self::Scram { scram: Scram::new(Hash::Sha512, username), password }
+                Self::Scram { scram: Scram::new(&scram::SHA_512, username), password }
             }
             Credentials::Token { token, extensions } => Self::Token { token, extensions },
             Credentials::OauthClient { token_url, client_id, client_secret, scope, extensions } => {
-                let tokens = Lease::new(TokenEndpoint { url: token_url, client_id, scope });
+                let tokens = Cache::new(TokenEndpoint { url: token_url, client_id, scope });
                 Self::OauthClient { tokens, client_secret, extensions }
             }
             Credentials::AwsMskIam { region } => Self::AwsMskIam(MskIam::new(region)),
@@ -46,24 +47,27 @@ impl Mechanism {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Plain { .. } => "PLAIN",
-            Self::Scram { scram, .. } => scram.name(),
+            Self::Scram { scram, .. } => scram.variant.name,
             Self::Token { .. } | Self::OauthClient { .. } => oauth::MECHANISM,
             Self::AwsMskIam(_) => "AWS_MSK_IAM",
         }
     }
 
-    /// The secret as it is now. When it changes, what was learned about the old one is dropped.
-    pub async fn secret(&self) -> Result<String, ClientError> {
+    /// Where the secret is. The AWS SDK finds its own.
+    pub fn source(&self) -> Option<&Secret> {
         match self {
             Self::Plain { password: secret, .. }
             | Self::Scram { password: secret, .. }
             | Self::Token { token: secret, .. }
-            | Self::OauthClient { client_secret: secret, .. } => {
-                read_secret(secret).await.map_err(|error| ClientError::NoCredentials(error.to_string()))
-            }
-            // The AWS SDK finds its own.
-            Self::AwsMskIam(_) => Ok(String::new()),
+            | Self::OauthClient { client_secret: secret, .. } => Some(secret),
+            Self::AwsMskIam(_) => None,
         }
+    }
+
+    /// The secret as it is now.
+    pub async fn secret(&self) -> Result<String, ClientError> {
+        let Some(source) = self.source() else { return Ok(String::new()) };
+        read_secret(source).await.map_err(|error| ClientError::NoCredentials(error.to_string()))
     }
 
     pub async fn log_in(
@@ -71,18 +75,35 @@ impl Mechanism {
         stream: &mut Stream,
         secret: &str,
         broker: &RealAddr,
-    ) -> Result<Option<Duration>, ClientError> {
-        let last_reply = match self {
-            Self::Plain { username, .. } => begin(stream, self.name(), format!("\0{username}\0{secret}")).await,
-            Self::Scram { scram, .. } => scram.prove(stream, secret).await,
-            Self::Token { extensions, .. } => show_token(stream, secret, extensions).await,
-            Self::OauthClient { tokens, extensions, .. } => {
-                let token = tokens.get(secret).await?;
-                tokens.judged(&token, show_token(stream, &token, extensions).await)
+    ) -> Result<(Option<Duration>, Accepted), ClientError> {
+        let mut secret = secret.to_owned();
+        let (last_reply, user) = match self {
+            Self::Plain { username, .. } => {
+                (begin(stream, self.name(), format!("\0{username}\0{secret}")).await?, username.clone())
             }
-            Self::AwsMskIam(iam) => iam.log_in(stream, self.name(), broker).await,
+            Self::Scram { scram, .. } => (scram.prove(stream, &secret).await?, scram.username.clone()),
+            Self::Token { extensions, .. } => {
+                (send_token(stream, &secret, extensions).await?, oauth::subject(&secret).unwrap_or_default())
+            }
+            Self::OauthClient { tokens, extensions, .. } => {
+                let token = tokens.get(&secret).await?;
+                // If the endpoint refuses a new client secret, the token is still the old secret's.
+                secret = token.input;
+                let user = oauth::subject(&token.credential).unwrap_or_else(|| tokens.issuer().client_id.clone());
+                (send_token(stream, &token.credential, extensions).await?, user)
+            }
+            Self::AwsMskIam(iam) => (iam.log_in(stream, self.name(), broker).await?, String::new()),
         };
-        Ok(last_reply?.lifetime)
+        Ok((last_reply.lifetime, Accepted { user, secret }))
+    }
+
+    /// Has the next login fetch a new token or new AWS credentials.
+    pub fn refresh_soon(&self) {
+        match self {
+            Self::OauthClient { tokens, .. } => tokens.refresh_soon(),
+            Self::AwsMskIam(iam) => iam.refresh_soon(),
+            Self::Plain { .. } | Self::Scram { .. } | Self::Token { .. } => {}
+        }
     }
 }
 
@@ -95,6 +116,8 @@ impl MskIam {
     fn new(_region: Option<String>) -> Self {
         Self
     }
+
+    fn refresh_soon(&self) {}
 
     async fn log_in(&self, _: &mut Stream, name: &str, _: &RealAddr) -> Result<super::messages::Reply, ClientError> {
         Err(ClientError::NoCredentials(format!("{name} needs a kafgate built with --features aws-msk-iam")))

@@ -11,6 +11,7 @@ use crate::client::error::{Api, ClientError, one_line};
 use crate::client::exchange::{Bounds, exchange};
 use crate::net::Stream;
 
+pub(super) const USER_AGENT: &str = concat!("kafgate/", env!("CARGO_PKG_VERSION"));
 /// Of both requests. Brokers since Kafka 2.2 take it, and it is the first to give the session's lifetime.
 const VERSION: i16 = 1;
 const MAX_LISTED_MECHANISMS: usize = 16;

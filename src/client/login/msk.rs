@@ -6,35 +6,28 @@ use std::time::{Duration, SystemTime};
 
 use aws_config::environment::EnvironmentVariableRegionProvider;
 use aws_config::meta::region::ProvideRegion;
-use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::ProvideCredentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
-use aws_smithy_http_client::tls::Provider;
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
-use super::USER_AGENT;
-use super::lease::{Issuer, Lease};
-use super::messages::{Reply, begin};
+use super::cache::Cache;
+use super::messages::{Reply, USER_AGENT, begin};
+use super::msk_credentials::CredentialChain;
 use crate::addr::RealAddr;
-use crate::client::error::{ClientError, one_line};
+use crate::client::error::ClientError;
 use crate::net::Stream;
 
 const ACTION: &str = "kafka-cluster:Connect";
 const SIGNATURE_LIFETIME: Duration = Duration::from_secs(900);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
-/// For keys without an expiry, so that a changed credentials file is picked up.
-const ASSUMED_LIFETIME: Duration = Duration::from_secs(120);
 
 pub(super) struct MskIam {
     region: Option<String>,
-    credentials: Lease<CredentialChain>,
+    credentials: Cache<CredentialChain>,
 }
 
 impl MskIam {
     pub fn new(region: Option<String>) -> Self {
-        Self { region, credentials: Lease::new(CredentialChain) }
+        Self { region, credentials: Cache::new(CredentialChain) }
     }
 
     pub async fn log_in(
@@ -45,10 +38,14 @@ impl MskIam {
     ) -> Result<Reply, ClientError> {
         let host = broker.host.trim_end_matches('.');
         let region = self.region_for(host).await?;
-        let credentials = self.credentials.get(&region).await?;
+        let credentials = self.credentials.get(&region).await?.credential;
         let message = signed_request(host, &region, &credentials, SystemTime::now())
             .map_err(|error| ClientError::NoCredentials(format!("cannot sign a request for {broker}: {error}")))?;
-        self.credentials.judged(&credentials, begin(stream, name, message).await)
+        begin(stream, name, message).await
+    }
+
+    pub fn refresh_soon(&self) {
+        self.credentials.refresh_soon();
     }
 
     async fn region_for(&self, host: &str) -> Result<String, ClientError> {
@@ -87,38 +84,6 @@ fn signed_request(
     let signature = signed.output().params().iter().map(|(key, value)| (*key, value.as_ref()));
     let fields: BTreeMap<_, _> = signature.chain(own).map(|(key, value)| (key.to_lowercase(), value)).collect();
     Ok(serde_json::to_string(&fields)?)
-}
-
-/// The SDK's usual search: variables, profile, web identity, container, instance.
-struct CredentialChain;
-
-impl Issuer for CredentialChain {
-    type Credential = Credentials;
-
-    fn issue(&self, region: &str) -> Result<(Credentials, Duration), String> {
-        // A runtime of its own, since the SDK reads files and roots with blocking calls.
-        let search = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let found = runtime.block_on(async { tokio::time::timeout(FETCH_TIMEOUT, search_chain(region)).await });
-            runtime.shutdown_background();
-            found?
-        };
-        let credentials = search().map_err(|error| {
-            let causes = std::iter::successors(Some(&*error), |&error| error.source());
-            let causes: Vec<_> = causes.map(ToString::to_string).collect();
-            format!("no AWS credentials in the variables, the profile or a role: {}", one_line(&causes.join(": ")))
-        })?;
-        let left = |expiry: SystemTime| expiry.duration_since(SystemTime::now()).unwrap_or_default();
-        let lifetime = credentials.expiry().map_or(ASSUMED_LIFETIME, left);
-        Ok((credentials, lifetime))
-    }
-}
-
-async fn search_chain(region: &str) -> Result<Credentials, Box<dyn Error>> {
-    let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
-    let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http);
-    let config = loader.region(Region::new(region.to_owned())).load().await;
-    Ok(config.credentials_provider().ok_or("the SDK has no provider")?.provide_credentials().await?)
 }
 
 #[cfg(test)]

@@ -8,9 +8,8 @@ use serde_json::Value;
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::USER_AGENT;
-use super::lease::Issuer;
-use super::messages::{Reply, authenticate, begin};
+use super::cache::Issuer;
+use super::messages::{Reply, USER_AGENT, authenticate, begin};
 use crate::client::error::{ClientError, one_line};
 use crate::net::Stream;
 
@@ -21,7 +20,7 @@ const MAX_RESPONSE: u64 = 256 * 1024;
 /// For a token that does not say how long it lasts.
 const ASSUMED_LIFETIME_SECS: u64 = 300;
 
-pub(super) async fn show_token(
+pub(super) async fn send_token(
     stream: &mut Stream,
     token: &str,
     extensions: &[(String, String)],
@@ -104,7 +103,15 @@ fn lifetime(answer: &Value, token: &str) -> Duration {
 }
 
 fn seconds_left_in_jwt(token: &str) -> Option<u64> {
-    let claims: Value = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
-    Some((claims["exp"].as_f64()? as u64).saturating_sub(now))
+    Some((claims(token)?["exp"].as_f64()? as u64).saturating_sub(now))
+}
+
+/// The claim that brokers take for the principal by default.
+pub(super) fn subject(token: &str) -> Option<String> {
+    claims(token)?["sub"].as_str().map(str::to_owned)
+}
+
+fn claims(token: &str) -> Option<Value> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
 }

@@ -1,14 +1,14 @@
-//! Keeps a credential that expires at hand: one fetch at a time, and the next before this one runs out.
+//! Caches a credential that expires: one fetch at a time, and the next before this one runs out.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::backoff::Backoff;
-use crate::client::ClientError;
+use crate::client::error::ClientError;
 
 /// A session ends with its token, and logs in again half-way there. The refresh must come no later, or the session
 /// would be renewed with the same token.
@@ -18,24 +18,26 @@ const REFRESH_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) trait Issuer: Send + Sync + 'static {
-    type Credential: Clone + PartialEq + Send + Sync;
+    type Credential: Clone + Send + Sync;
 
     /// A credential and its lifetime, or the reason for none. Blocks, for a bounded time.
     fn issue(&self, input: &str) -> Result<(Self::Credential, Duration), String>;
 }
 
-pub(super) struct Lease<I: Issuer>(Arc<Shared<I>>);
+pub(super) struct Cache<I: Issuer>(Arc<Shared<I>>);
 
 struct Shared<I: Issuer> {
     issuer: I,
-    held: ArcSwapOption<Held<I::Credential>>,
+    cached: ArcSwapOption<Cached<I::Credential>>,
     /// Locked for the whole of a fetch.
     last_failure: Arc<Mutex<Option<Failure>>>,
 }
 
-struct Held<C> {
-    credential: C,
-    input: String,
+#[derive(Clone)]
+pub(super) struct Cached<C> {
+    pub credential: C,
+    /// What it was issued for.
+    pub input: String,
     refresh_at: Instant,
     expires_at: Instant,
 }
@@ -45,60 +47,52 @@ struct Failure {
     backoff: Backoff,
 }
 
-impl<I: Issuer> Lease<I> {
+impl<I: Issuer> Cache<I> {
     pub fn new(issuer: I) -> Self {
-        Self(Arc::new(Shared { issuer, held: ArcSwapOption::empty(), last_failure: Arc::default() }))
+        Self(Arc::new(Shared { issuer, cached: ArcSwapOption::empty(), last_failure: Arc::default() }))
+    }
+
+    pub fn issuer(&self) -> &I {
+        &self.0.issuer
     }
 
     /// A new `input`, such as a changed client secret, brings a fetch at once.
-    pub async fn get(&self, input: &str) -> Result<I::Credential, ClientError> {
+    pub async fn get(&self, input: &str) -> Result<Cached<I::Credential>, ClientError> {
         if let Some(fresh) = self.fresh(input) {
             return Ok(fresh);
         }
         let refreshed = timeout(REFRESH_WAIT, self.refresh(input)).await;
-        match (refreshed, self.0.held.load_full().filter(|held| Instant::now() < held.expires_at)) {
+        match (refreshed, self.0.cached.load_full().filter(|cached| Instant::now() < cached.expires_at)) {
             (Ok(Ok(new)), _) => Ok(new),
             // An issuer that is slow or down costs nothing while the last credential lasts.
-            (_, Some(valid)) => Ok(valid.credential.clone()),
+            (_, Some(valid)) => Ok(Cached::clone(&valid)),
             (Ok(Err(cause)), None) => Err(cause),
             (Err(_), None) => self.refresh(input).await,
         }
         .map_err(ClientError::NoCredentials)
     }
 
-    /// Passes on the outcome of a login with `credential`. One that a broker refused may have been revoked, so the
-    /// next login asks for another.
-    pub fn judged<T>(&self, credential: &I::Credential, outcome: Result<T, ClientError>) -> Result<T, ClientError> {
-        if matches!(outcome, Err(ClientError::LoginRejected { .. })) {
-            self.mark_for_refresh(credential);
-        }
-        outcome
-    }
-
-    fn mark_for_refresh(&self, credential: &I::Credential) {
-        self.0.held.rcu(|current| match current {
-            Some(held) if held.credential == *credential => Some(Arc::new(Held {
-                credential: credential.clone(),
-                input: held.input.clone(),
-                refresh_at: Instant::now(),
-                expires_at: held.expires_at,
-            })),
-            other => other.clone(),
+    /// Has the next login ask for another, since a credential that a broker rejected may have been revoked.
+    pub fn refresh_soon(&self) {
+        self.0.cached.rcu(|cached| {
+            cached.as_deref().map(|cached| Arc::new(Cached { refresh_at: Instant::now(), ..cached.clone() }))
         });
     }
 
-    fn fresh(&self, input: &str) -> Option<I::Credential> {
-        let held = self.0.held.load_full()?;
-        (held.input == input && Instant::now() < held.refresh_at).then(|| held.credential.clone())
+    fn fresh(&self, input: &str) -> Option<Cached<I::Credential>> {
+        let cached = self.0.cached.load_full()?;
+        (cached.input == input && Instant::now() < cached.refresh_at).then(|| Cached::clone(&cached))
     }
 
-    async fn refresh(&self, input: &str) -> Result<I::Credential, String> {
+    async fn refresh(&self, input: &str) -> Result<Cached<I::Credential>, String> {
         let mut last_failure = Arc::clone(&self.0.last_failure).lock_owned().await;
         if let Some(fresh) = self.fresh(input) {
             return Ok(fresh);
         }
         last_failure.take_if(|failure| failure.input != input);
-        if let Some(failure) = last_failure.as_ref().filter(|failure| failure.backoff.remaining().is_some()) {
+        if let Some(failure) =
+            last_failure.as_ref().filter(|failure| failure.backoff.remaining(Instant::now()).is_some())
+        {
             return Err(failure.backoff.cause.clone());
         }
         // The lock goes with the fetch, which runs to its end even if the session that began it goes away.
@@ -109,19 +103,21 @@ impl<I: Issuer> Lease<I> {
 }
 
 impl<I: Issuer> Shared<I> {
-    fn fetch(&self, input: String, last_failure: &mut Option<Failure>) -> Result<I::Credential, String> {
+    fn fetch(&self, input: String, last_failure: &mut Option<Failure>) -> Result<Cached<I::Credential>, String> {
         let asked_at = Instant::now();
         let earlier = last_failure.take().map(|failure| failure.backoff);
         match self.issuer.issue(&input) {
             Ok((credential, lifetime)) => {
                 let lifetime = lifetime.clamp(Duration::from_secs(1), LONGEST_LIFETIME);
                 let (refresh_at, expires_at) = (Instant::now() + lifetime.mul_f32(REFRESH_AT), asked_at + lifetime);
-                self.held.store(Some(Arc::new(Held { credential: credential.clone(), input, refresh_at, expires_at })));
-                Ok(credential)
+                let cached = Cached { credential, input, refresh_at, expires_at };
+                self.cached.store(Some(Arc::new(cached.clone())));
+                Ok(cached)
             }
             Err(cause) => {
                 tracing::warn!(reason = cause, "credentials not fetched");
-                *last_failure = Some(Failure { input, backoff: Backoff::after(earlier, cause.clone()) });
+                *last_failure =
+                    Some(Failure { input, backoff: Backoff::after(earlier, cause.clone(), Instant::now()) });
                 Err(cause)
             }
         }
