@@ -14,6 +14,7 @@ mod drain;
 mod endpoints;
 mod framing;
 mod limits;
+mod logins;
 mod logs;
 mod pipelines;
 mod reload;

@@ -105,3 +105,8 @@ pub fn read_http(socket: impl Read) -> String {
     let _ = reader.take(length.unwrap_or(0)).read_to_string(&mut text);
     text
 }
+
+pub fn http(status: u16, body: impl ToString) -> String {
+    let body = body.to_string();
+    format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nLocation: /elsewhere\r\n\r\n{body}", body.len())
+}

@@ -6,8 +6,10 @@ mod support;
 mod connection;
 mod dial;
 mod fixtures;
-mod lending;
+mod log_in_clients;
 mod login;
+#[cfg(feature = "aws-msk-iam")]
+mod msk;
 mod oauth;
 mod scram;
 mod tunnels;

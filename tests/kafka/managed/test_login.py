@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from lab import INGRESS, eventually, run_kafgate, wire
 
@@ -19,6 +19,13 @@ API_VERSIONS = wire.request(wire.API_VERSIONS)
 
 def cut_sessions(gate):
     return [line for line in gate.log("session closed") if not line["reason"].startswith("client_")]
+
+
+def is_served(session):
+    with suppress(ConnectionError), session.makefile("rb") as answers:
+        session.sendall(API_VERSIONS)
+        return bool(answers.peek(1) and wire.read_frame(answers))
+    return False
 
 
 def test_plain_clients_keep_their_connections_with_every_mechanism(provider, kafgate, cleanup, java, client):
@@ -62,7 +69,7 @@ def test_a_session_that_was_idle_past_the_limit_goes_on(provider, kafgate, zone)
             time.sleep(pause)
 
 
-def test_a_changed_secret_file_is_picked_up_by_live_sessions(provider, kafgate, java):
+def test_no_record_is_lost_while_the_token_file_holds_an_expired_token(provider, kafgate, java):
     token = file_with(unsigned_token(3600))
     gate = kafgate(config=provider.lending({"mechanism": "OAUTHBEARER", "token_file": token}))
     producer = java.start_producing(endpoint(5), topic := provider.topic(partitions=2, replicas=1), RATE, BATCHED)
@@ -70,14 +77,36 @@ def test_a_changed_secret_file_is_picked_up_by_live_sessions(provider, kafgate, 
 
     file_with(unsigned_token(-60)).rename(token)
     assert "invalid_token" in gate.await_log("login rejected")["reason"]
-    # Live sessions meet the rejection, or run into the limit while logins are paused.
-    gate.await_while_running(lambda: cut_sessions(gate), "a session to end")
     file_with(unsigned_token(3600)).rename(token)
     producer.await_more(RATE)
 
     produced = producer.finish()
     assert produced.failed == []
     assert provider.stored_values(topic) == sorted(produced.acknowledged)
+
+
+def test_open_sessions_keep_their_user_after_a_reload_and_new_ones_get_the_new_one(provider, kafgate, zone):
+    for user in ("leaving", "arriving"):
+        provider.set_password(user, f"{user}-secret")
+    password = file_with("leaving-secret")
+    gate = kafgate(config=provider.lending(password_login("SCRAM-SHA-512", password, "leaving")))
+    gate.await_log("cluster is reachable")
+
+    with zone.entered(), ExitStack() as stack:
+        old = [stack.enter_context(socket.create_connection((INGRESS, 30001))) for _ in range(6)]
+        assert all(map(is_served, old))
+        file_with("arriving-secret").rename(password)
+        gate.reload(provider.lending(password_login("SCRAM-SHA-512", password, "arriving")))
+
+        new, end = [], time.monotonic() + 2 * SESSION_LIMIT_SECONDS
+        while time.monotonic() < end:
+            new.append(stack.enter_context(socket.create_connection((INGRESS, 30001))))
+            assert all(map(is_served, old + new))
+            time.sleep(0.2)
+
+        provider.set_password("leaving", "revoked")
+        eventually(lambda: not any(map(is_served, old)), "the old user's sessions to end")
+        assert all(map(is_served, new))
 
 
 def test_a_rejected_login_is_logged_and_makes_no_storm_until_the_file_is_fixed(provider, kafgate, client, zone):

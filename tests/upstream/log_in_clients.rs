@@ -12,7 +12,7 @@ use crate::support::{Cluster, Kafgate, Reply, Sasl, Setup, produce};
 const LIMIT: Duration = Duration::from_secs(2);
 const VERSION: i16 = 9;
 
-fn lending(sasl: Sasl) -> (Cluster, Kafgate, NamedTempFile) {
+fn start(sasl: Sasl) -> (Cluster, Kafgate, NamedTempFile) {
     let (cluster, password) = (Cluster::start(&[1]), file_with("pw"));
     cluster.require_sasl(sasl);
     let setup = Setup::new(&cluster)
@@ -28,7 +28,7 @@ fn produces(cluster: &Cluster) -> usize {
 
 #[test]
 fn a_request_behind_a_response_that_is_held_past_the_limit_is_served() {
-    let (cluster, kafgate, _password) = lending(Sasl::plain("ann", "pw").expiring_after(LIMIT));
+    let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw").expiring_after(LIMIT));
     cluster.on(|request, _| {
         if request.is::<ProduceRequest>() && request.body::<ProduceRequest>().acks == -1 {
             std::thread::sleep(LIMIT);
@@ -49,7 +49,7 @@ fn a_request_behind_a_response_that_is_held_past_the_limit_is_served() {
 
 #[test]
 fn no_record_without_acks_is_lost_across_the_limit() {
-    let (cluster, kafgate, _password) = lending(Sasl::plain("ann", "pw").expiring_after(LIMIT));
+    let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw").expiring_after(LIMIT));
     let (mut client, start, mut sent) = (kafgate.connect(1), Instant::now(), 0);
     while start.elapsed() < LIMIT + LIMIT / 4 {
         client.send(VERSION, &produce(0, vec![7; if sent % 10 == 0 { 300_000 } else { 100 }]));
@@ -64,7 +64,7 @@ fn no_record_without_acks_is_lost_across_the_limit() {
 #[test]
 fn a_session_keeps_its_login_while_no_new_one_can_be_tried() {
     let limit = LIMIT * 2;
-    let (cluster, kafgate, password) = lending(Sasl::plain("ann", "pw").expiring_after(limit));
+    let (cluster, kafgate, password) = start(Sasl::plain("ann", "pw").expiring_after(limit));
     let mut client = kafgate.connect(1);
     client.broker_id();
 
@@ -79,14 +79,14 @@ fn a_session_keeps_its_login_while_no_new_one_can_be_tried() {
 
 #[test]
 fn a_clients_own_login_reaches_no_broker() {
-    let (cluster, kafgate, _password) = lending(Sasl::plain("ann", "pw"));
+    let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw"));
     assert!(!matches!(kafgate.connect(1).try_log_in("ann", "pw"), Ok(0)));
     assert!(cluster.broker(1).requests().is_empty());
 }
 
 #[test]
 fn a_rejected_login_ends_the_session_with_the_brokers_reason() {
-    let (cluster, kafgate, _password) = lending(Sasl::plain("ann", "pw"));
+    let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw"));
     cluster.require_sasl(Sasl::plain("ann", "changed"));
     assert_eq!(kafgate.connect(1).try_broker_id(), None);
     kafgate.await_close_reason("login_failed");
@@ -106,34 +106,4 @@ fn a_first_seed_that_rejects_the_login_leaves_the_bootstrap_port_open() {
         .start();
     kafgate.await_words(&["login rejected"]);
     assert!([Some(1), Some(2)].contains(&kafgate.connect_bootstrap().try_broker_id()));
-}
-
-#[cfg(feature = "aws-msk-iam")]
-#[test]
-fn an_iam_login_signs_the_brokers_own_name_with_keys_from_the_environment() {
-    use crate::support::{Node, Step};
-
-    const HOST: &str = "b-1.orders.abc123.c2.kafka.eu-west-1.amazonaws.com";
-    let cluster = Cluster::start(&[1]);
-    cluster.edit_map(|map| drop(map.nodes.insert(1, Node::new(HOST, 9098))));
-    cluster.require_sasl(Sasl::new("AWS_MSK_IAM", || {
-        |token: &[u8]| {
-            let fields: serde_json::Value = serde_json::from_slice(token).unwrap();
-            assert_eq!(fields["host"], HOST);
-            assert_says(&fields["x-amz-credential"], &["AKIDEXAMPLE/", "/eu-west-1/kafka-cluster/"]);
-            Step::Accept(br#"{"version":"2020_10_22","request-id":"1"}"#.to_vec())
-        }
-    }));
-    let kafgate = Setup::with_seeds([format!("{HOST}:9098")])
-        .with(format!("cluster.dial = ['*={}']", cluster.broker(1).addr))
-        .with("cluster.upstream.sasl = { mechanism = 'AWS_MSK_IAM', log_in_clients = true }")
-        .with_variable("AWS_ACCESS_KEY_ID", "AKIDEXAMPLE")
-        .with_variable("AWS_SECRET_ACCESS_KEY", "not-a-real-key")
-        .with_variable("AWS_CONFIG_FILE", "/dev/null")
-        .with_variable("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
-        .with_variable("AWS_EC2_METADATA_DISABLED", "true")
-        .start();
-
-    assert_eq!(kafgate.connect(1).broker_id(), 1);
-    assert!(!kafgate.stderr().contains("not-a-real-key"));
 }
