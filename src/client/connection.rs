@@ -75,10 +75,10 @@ impl Connection {
 
     /// The rest of [`Self::open`], after [`Self::adopt`].
     pub async fn start(&mut self, broker: &RealAddr, authenticator: Option<&Authenticator>) -> Result<(), ClientError> {
-        match authenticator {
-            Some(authenticator) => self.log_in(authenticator.clone(), broker.clone()).await,
-            None => self.expect_no_login().await,
-        }
+        let Some(authenticator) = authenticator else { return self.expect_no_login().await };
+        let lifetime = authenticator.log_in(&mut self.stream, broker).await?;
+        self.plan_renewal(authenticator.clone(), broker.clone(), lifetime);
+        Ok(())
     }
 
     /// The ids of the kafgates that this connection passes through.
@@ -211,17 +211,18 @@ impl Connection {
         if std::mem::replace(&mut self.unanswered, true) {
             return Err(ClientError::OutOfStep);
         }
-        match self.renewal.take_if(|renewal| renewal.due <= Instant::now()) {
-            Some(Renewal { authenticator, broker, .. }) => self.log_in(authenticator, broker).await,
-            None => Ok(()),
+        if let Some(Renewal { authenticator, broker, .. }) =
+            self.renewal.take_if(|renewal| renewal.due <= Instant::now())
+        {
+            let lifetime = authenticator.renew(&mut self.stream, &broker).await?;
+            self.plan_renewal(authenticator, broker, lifetime);
         }
+        Ok(())
     }
 
-    async fn log_in(&mut self, authenticator: Authenticator, broker: RealAddr) -> Result<(), ClientError> {
-        let lifetime = authenticator.log_in(&mut self.stream, &broker).await?;
+    fn plan_renewal(&mut self, authenticator: Authenticator, broker: RealAddr, lifetime: Option<Duration>) {
         self.renewal =
             lifetime.map(|lifetime| Renewal { authenticator, broker, due: Instant::now() + renewal_delay(lifetime) });
-        Ok(())
     }
 
     /// A SASL listener meets any other request by closing, just as a dying broker does. A handshake gets an answer

@@ -138,7 +138,8 @@ impl Waiting {
                 match &broker.state {
                     State::AwaitingMap { since: asked, at } => {
                         // The probe of a claimed address may refute the claim, and save the client a reconnect.
- let are_probed = is_impatient || at.iter().all(|at| *at == entry.target || is_probed(at, *asked));
+                        let are_probed =
+                            is_impatient || at.iter().all(|at| *at == entry.target || is_probed(at, *asked));
                         let at = at
                             .iter()
                             .filter(|at| table.is_usable(&table.addresses[*at]) && table.addresses[*at].wants_login());

@@ -14,7 +14,7 @@ use super::pump::{Pause, Pump};
 use super::shared::Shared;
 use super::table::SessionPermit;
 use crate::addr::RealAddr;
-use crate::client::{ClientError, Connection, renewal_delay};
+use crate::client::{Authenticator, ClientError, Connection, renewal_delay};
 use crate::cluster::{ClusterHandle, Settings};
 use crate::config::ClientTls;
 use crate::metrics::CloseReason;
@@ -39,6 +39,8 @@ pub struct Session {
     /// First, so that its sockets have closed by the time that its permit is free.
     pump: Pump,
     host: SessionHost,
+    /// A broker lets a session renew its login only as the same user.
+    logged_in_with: Option<Authenticator>,
 }
 
 impl Session {
@@ -47,7 +49,7 @@ impl Session {
         let pump = Pump::new(stream, peeked, purpose(&cluster.settings()), permit.entry.opened);
         let mut host = SessionHost::new(shared, listener, cluster, endpoint, permit);
         host.note_reached();
-        Self { pump, host }
+        Self { pump, host, logged_in_with: None }
     }
 
     /// All that is not the pump's run is boxed, so that an idle session's task has no room set aside for it.
@@ -74,7 +76,7 @@ impl Session {
 
     fn close(&mut self, ending: &Ending) {
         use CloseReason::{BrokerClosed, BrokerReset, BrokerUnreachable, LoginFailed};
-        let Self { host, pump } = self;
+        let Self { host, pump, .. } = self;
         // Brokers also close on clients that do not log in, and those must change nothing.
         let broker_left =
             matches!(ending.reason, BrokerClosed | BrokerReset | BrokerUnreachable) && pump.relay.has_served();
@@ -122,12 +124,12 @@ impl Session {
     }
 
     async fn log_in(&mut self) -> Result<(), Ending> {
-        let Self { host, pump } = self;
+        let Self { host, pump, logged_in_with } = self;
         let (Some(login), Some(broker), Some(source)) = (host.settings.lent_login(), &mut pump.broker, &host.source)
         else {
             return Err(Ending::new(CloseReason::Reconfigured, "log_in_clients has been turned off"));
         };
-        let delay = match login.log_in(broker, source.target.real()).await {
+        let delay = match login.log_in_session(logged_in_with, broker, source.target.real()).await {
             Ok(lifetime) => {
                 pump.one_at_a_time = lifetime.is_some_and(|lifetime| lifetime < SHORT_LOGIN);
                 lifetime.map(renewal_delay)

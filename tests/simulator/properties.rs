@@ -154,14 +154,13 @@ fn readiness(proxy: &Proxy, setup: &Setup) -> Checked {
 }
 
 fn agreement(proxy: &Proxy, replica: &Proxy) -> Checked {
-    let told =
-        |proxy: &Proxy| {
-            let routes = proxy.routes();
-            let brokers = routes.brokers.iter().filter(|(node, _)| proxy.kafka.has_own_address(node.0));
-            Vec::from_iter(brokers.map(|(node, it)| {
-                (node.0, it.endpoint.as_ref().map(|_| it.address.target.real().to_string()))
-            }))
-        };
+    let told = |proxy: &Proxy| {
+        let routes = proxy.routes();
+        let brokers = routes.brokers.iter().filter(|(node, _)| proxy.kafka.has_own_address(node.0));
+        Vec::from_iter(
+            brokers.map(|(node, it)| (node.0, it.endpoint.as_ref().map(|_| it.address.target.real().to_string()))),
+        )
+    };
     ensure!(told(proxy) == told(replica), "agreement: {:?} and {:?}", told(proxy), told(replica));
     Ok(())
 }
