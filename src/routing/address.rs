@@ -18,6 +18,8 @@ pub(super) struct Address {
     pub mapped_at: Option<Instant>,
     /// When such a map last said who is here.
     pub proven_at: Option<Instant>,
+    /// When a map last named another address for the broker that is routed here, or another broker for this one.
+    pub questioned_at: Option<Instant>,
     /// When a dial failed, or the probes' own connection was closed.
     pub lost_at: Option<Instant>,
     /// When it first answered after that, or after a failed probe. It may be another process since.

@@ -44,6 +44,7 @@ impl Layout {
             live: broker.address.live,
             unconfirmed: match &broker.state {
                 State::AwaitingMap { at, .. } => at.iter().map(|target| target.real().clone()).collect(),
+                State::AwaitingRecovery => vec![broker.address.target.real().clone()],
                 _ => Vec::new(),
             },
             displaced: matches!(broker.unroutable(), Some(Replaced(_) | Moved | WrongBroker | OtherCluster)),

@@ -63,15 +63,15 @@ impl Table {
     /// Draws what follows from the evidence and the time: moves, absences and ports.
     pub fn advance(&mut self, now: Instant) {
         self.track_addresses();
-        let (cannot_poll, reuse_after) = (self.cannot_poll(), self.config.port_reuse_after);
+        let reuse_after = self.config.port_reuse_after;
         for node in Vec::from_iter(self.brokers.keys().copied()) {
             let Some(mut entry) = self.brokers.remove(&node) else { continue };
             if let Some((target, proven_at)) = self.proven_move(node, &entry) {
                 entry.claims.retain(|claim| claim.target != target && !self.is_answered(claim));
                 (entry.target, entry.routed_at, entry.listed_at) = (target, proven_at, now);
             }
-            entry.claims.retain(|claim| now < claim.heard_at + self.claim_lifetime() || !self.is_settled(claim));
-            match self.is_in_cluster(node, &entry, cannot_poll) {
+            entry.claims.retain(|claim| now < claim.heard_at + self.claim_lifetime() || !self.is_answered(claim));
+            match self.is_in_cluster(node, &entry) {
                 Some(true) => entry.absent_since = None,
                 Some(false) => _ = entry.absent_since.get_or_insert(now),
                 None => {}
@@ -102,7 +102,11 @@ impl Table {
 
     /// Records who a whole map says is at the address that gave it. False if the rest of it must be ignored.
     fn identify(&mut self, source: &Source, map: &ClusterMap, known: Option<Occupant>) -> bool {
-        let (here, is_ours) = (source.target.listed_in(&self.config, map), self.check_cluster(map).is_ok());
+        let (mut here, is_ours) = (source.target.listed_in(&self.config, map), self.check_cluster(map).is_ok());
+        if here.is_empty() {
+            // A broker that is pinned elsewhere is here all the same.
+            here.extend(map.brokers.iter().find(|(_, real)| real == source.target.real()).map(|(node, _)| *node));
+        }
         let address = self.addresses.entry(source.target.clone()).or_default();
         let has_moved = || map.brokers.iter().any(|(node, _)| Some(*node) == address.routed);
         let listed = if here.is_empty() && !has_moved() { Occupant::Unknown } else { Occupant::Brokers(here) };
@@ -167,6 +171,9 @@ impl Table {
             None => _ = entry.claims.remove(entry.claims.iter().position(|claim| !is_recent(claim))?),
         }
         entry.claims.push(Claim { target, heard_at: now });
+        for target in both.iter().skip(usize::from(self.config.leaderless)) {
+            self.addresses.entry(target.clone()).or_default().questioned_at = Some(now);
+        }
         Some(both)
     }
 
@@ -197,16 +204,10 @@ impl Table {
         voters.filter(|recent| recent.brokers.get(&node) == Some(target.real())).count()
     }
 
-    /// A claim to an address that is down stays open if a route leads there, since anybody may come up at it.
-    fn is_settled(&self, claim: &Claim) -> bool {
-        let address = &self.addresses[&claim.target];
-        address.mapped_at >= Some(claim.heard_at) || (address.routed.is_none() && self.is_answered(claim))
-    }
-
     /// By the broker's own word, or else by most of the recent maps. `None` if there are none.
-    fn is_in_cluster(&self, node: NodeId, entry: &Entry, cannot_poll: bool) -> Option<bool> {
+    fn is_in_cluster(&self, node: NodeId, entry: &Entry) -> Option<bool> {
         let own = &self.addresses[&entry.target];
-        if !cannot_poll && own.proof_of(node).is_some() && self.leads_to_broker(own) {
+        if own.proof_of(node).is_some() && own.failure().is_none() && !self.is_indirect(own) {
             return Some(true);
         }
         let voters = || self.maps.iter().filter(|recent| recent.at >= entry.routed_at);

@@ -8,7 +8,7 @@ use super::endpoints;
 use super::evidence::{FailureKind, Target};
 use super::schedule::Schedule;
 use super::snapshot::{Bootstrap, Broker, Health, Probed, Route, Snapshot, State, Unroutable};
-use super::table::{Entry, Table};
+use super::table::{Claim, Entry, Table};
 use crate::addr::{HostPort, NodeId};
 use crate::config::{ClientTls, Mode, VipLanding};
 
@@ -19,21 +19,14 @@ struct Review<'a> {
     table: &'a Table,
     schedule: &'a Schedule,
     now: Instant,
-    /// When each address was last claimed, without an answer so far.
-    contested: BTreeMap<&'a Target, Instant>,
     neighbours: BTreeMap<NodeId, NodeId>,
 }
 
 pub(super) fn review(table: &Table, schedule: &Schedule, before: &Health, now: Instant) -> Snapshot {
-    let mut review = Review { table, schedule, now, contested: BTreeMap::new(), neighbours: BTreeMap::new() };
     // Under passthrough the client's own TLS name may tell brokers at one address apart.
-    if !table.config.leaderless && table.config.tls != ClientTls::Passthrough {
-        review.neighbours = neighbours(table);
-        for claim in table.brokers.values().flat_map(|entry| &entry.claims).filter(|claim| !table.is_answered(claim)) {
-            let since = review.contested.entry(&claim.target).or_insert(claim.heard_at);
-            *since = claim.heard_at.max(*since);
-        }
-    }
+    let may_share = table.config.leaderless || table.config.tls == ClientTls::Passthrough;
+    let review =
+        Review { table, schedule, now, neighbours: if may_share { BTreeMap::new() } else { neighbours(table) } };
     let brokers = table.brokers.iter().map(|(&node, entry)| (node, review.broker(node, entry))).collect();
     let health = review.health(&brokers, before);
     // A shared VIP would land on only some of the brokers.
@@ -44,7 +37,7 @@ pub(super) fn review(table: &Table, schedule: &Schedule, before: &Health, now: I
         cluster_id: table.cluster_id.clone(),
         seeds: table.seeds.iter().map(|seed| review.probed(seed)).collect(),
         ports: table.ports.clone(),
-        bootstrap: if waits { Bootstrap::default() } else { review.bootstrap(&brokers) },
+        bootstrap: if waits { Bootstrap::default() } else { review.bootstrap(&brokers, health.cannot_poll) },
         brokers,
         health,
     }
@@ -76,21 +69,18 @@ impl Review<'_> {
         }
     }
 
-    /// A broker waits while anything has spoken against its route since its own address last spoke for it.
+    /// Once anything has spoken against a route, only a map from its own address speaks for it again. Until that
+    /// has proved the broker to be there, the addresses that are claimed for it are asked too.
     fn awaits_map(&self, node: NodeId, entry: &Entry, own: &Address) -> Option<State> {
-        let table = self.table;
-        let is_proven = |target: &Target| *target != entry.target && table.addresses[target].proof_of(node).is_some();
-        let claims = entry.claims.iter().filter(|claim| !table.is_answered(claim) || is_proven(&claim.target));
-        let restarted = own
-            .returned_at
-            .filter(|&at| own.wants_login() && at > entry.listed_at.max(own.mapped_at.unwrap_or(entry.listed_at)));
-        let against = claims.clone().map(|claim| claim.heard_at).chain(self.contested.get(&entry.target).copied());
-        let since = against.chain(restarted).max().filter(|&since| own.proof_of(node) < Some(since))?;
-
-        let unanswered = claims.filter(|claim| claim.target != entry.target && !table.is_answered(claim));
-        let mut at = Vec::from_iter(unanswered.rev().map(|claim| claim.target.clone()));
-        at.extend((own.mapped_at < Some(since)).then(|| entry.target.clone()));
-        Some(State::AwaitingMap { since, at })
+        let restarted = own.returned_at.filter(|&at| own.wants_login() && at > entry.listed_at);
+        let questioned = own.questioned_at.max(restarted).filter(|&at| own.mapped_at < Some(at));
+        let questioned = questioned.filter(|_| !own.is_down() && !self.table.is_indirect(own));
+        let is_open = |claim: &&Claim| {
+            claim.target != entry.target && own.proof_of(node) < Some(claim.heard_at) && !self.table.is_answered(claim)
+        };
+        let claims = entry.claims.iter().rev().filter(is_open).map(|claim| (claim.heard_at, claim.target.clone()));
+        let (times, at): (Vec<_>, Vec<_>) = claims.chain(questioned.map(|at| (at, entry.target.clone()))).unzip();
+        Some(State::AwaitingMap { since: times.into_iter().max()?, at })
     }
 
     fn unroutable(&self, node: NodeId, entry: &Entry, own: &Address) -> Option<Unroutable> {
@@ -124,7 +114,7 @@ impl Review<'_> {
         self.table.leads_to_broker(address) && address.failure_kind() != Some(FailureKind::NoMap)
     }
 
-    fn bootstrap(&self, brokers: &BTreeMap<NodeId, Broker>) -> Bootstrap {
+    fn bootstrap(&self, brokers: &BTreeMap<NodeId, Broker>, cannot_poll: bool) -> Bootstrap {
         let table = self.table;
         let is_usable = |target: &&Target| table.is_usable(&table.addresses[*target]);
         let anybody = |target: &Target| Route { node: None, target: target.clone() };
@@ -142,8 +132,14 @@ impl Review<'_> {
             }
         }
         lists.unconfirmed.extend(unconfirmed.into_iter().filter(|at| table.addresses[*at].wants_login()).map(anybody));
+        // Without polls, the maps that pass are the only news, and the known brokers may all have been replaced.
+        let takes_turns = |seed: &Target| cannot_poll && !floats && table.addresses[seed].routed.is_none();
         for seed in table.seeds.iter().filter(is_usable) {
-            if self.probed(seed).live { &mut lists.seeds } else { &mut lists.last_resort }.push(anybody(seed));
+            match self.probed(seed).live {
+                true if takes_turns(seed) => lists.brokers.push(anybody(seed)),
+                true => lists.seeds.push(anybody(seed)),
+                false => lists.last_resort.push(anybody(seed)),
+            }
         }
         lists
     }
@@ -184,11 +180,17 @@ impl Review<'_> {
 
 /// For each broker that a connection could not tell from another that is in the cluster, that other one.
 fn neighbours(table: &Table) -> BTreeMap<NodeId, NodeId> {
+    let is_present = |node: &NodeId| table.brokers.get(node).is_some_and(|entry| entry.absent_since.is_none());
+    let mut neighbours = BTreeMap::new();
     let mut by_place = BTreeMap::<(HostPort, Option<&str>), Vec<NodeId>>::new();
     for (&node, Entry { target, .. }) in &table.brokers {
         let address = &table.addresses[target];
-        if matches!(address.occupant, Occupant::Brokers(_)) && !address.holds(node) {
-            continue;
+        if let Occupant::Brokers(there) = &address.occupant {
+            if !there.contains(&node) {
+                continue;
+            }
+            neighbours
+                .extend(there.iter().find(|other| **other != node && is_present(other)).map(|other| (node, *other)));
         }
         // Managed clusters have one address for all brokers, and route by the TLS name.
         let tls_name = table.config.upstream.tls.as_ref().map(|_| target.real().host.trim_end_matches('.'));
@@ -198,9 +200,8 @@ fn neighbours(table: &Table) -> BTreeMap<NodeId, NodeId> {
             by_place.entry((place, tls_name)).or_default().push(node);
         }
     }
-    let mut neighbours = BTreeMap::new();
     for nodes in by_place.values() {
-        let present = Vec::from_iter(nodes.iter().filter(|node| table.brokers[node].absent_since.is_none()));
+        let present = Vec::from_iter(nodes.iter().filter(|node| is_present(node)));
         neighbours
             .extend(nodes.iter().filter_map(|node| Some((*node, **present.iter().find(|other| **other != node)?))));
     }

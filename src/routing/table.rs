@@ -78,6 +78,7 @@ impl Table {
             entry.absent_since = known.absent_for.and_then(|absence| now.checked_sub(absence));
             entry.claims = known.unconfirmed.iter().map(|real| Claim { target: target(real), heard_at: now }).collect();
             let address = table.addresses.entry(entry.target.clone()).or_default();
+            address.questioned_at = (!known.unconfirmed.is_empty()).then_some(now);
             if known.displaced {
                 address.occupant = Occupant::WrongBroker;
             }

@@ -126,7 +126,9 @@ impl Kafka {
             (Start(_), _) => self.start(id, &host),
             (Swap(_, other), Some(there)) if other != id => _ = (self.start(id, &there), self.start(other, &host)),
             (Replace(_, other), None) => _ = (self.registered.remove(&id), self.start(other, &host)),
-            (Share(_, other), Some(there)) if other != id => _ = self.registered.insert(id, there),
+            (Share(_, other), Some(there)) if other != id && !self.is_misconfigured() => {
+                _ = self.registered.insert(id, there)
+            }
             (CutOff(_), _) => _ = self.at(&host).stale_map.get_or_insert(map),
             (Misinform(_, a, b), _) if id != a && id != b && map.contains_key(&a) && map.contains_key(&b) => {
                 let of_a = map[&a].clone();
