@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tokio::runtime::Handle;
 use tokio_rustls::TlsConnector;
 
 use crate::Result;
+use crate::support::certificate::Leaf;
+use crate::support::raise_descriptor_limit;
 use crate::traffic::{self, Node};
 
 /// Holds the real user id once the process is in its own namespace, where anyone may look like root.
@@ -50,8 +51,7 @@ impl Host {
         set_tcp("congestion_control", "reno")?;
         // Sessions are opened faster than TIME_WAIT would free their ports.
         set_tcp("max_tw_buckets", "0")?;
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+        let descriptor_limit = raise_descriptor_limit()?;
 
         let (load_core, proxy_core) = take_a_core()?;
         traffic::start_broker(Node::Foreground, &Handle::current()).await?;
@@ -59,22 +59,20 @@ impl Host {
         traffic::start_broker(Node::Background, &background).await?;
 
         let directory = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir()?;
-        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let cert = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?.self_signed(&key)?;
+        let leaf = Leaf::new(&["127.0.0.1"], None, |_| {});
         let host = Self {
             description: format!("{}; load on core {load_core}, proxy on core {proxy_core}", describe_machine()?),
             proxy_core,
             is_root: env::var(OUTER_USER)? == "0",
-            descriptor_limit: maximum.unwrap_or(u64::MAX),
-            tls: traffic::tls_connector(cert.der().clone())?,
+            descriptor_limit,
+            tls: traffic::tls_connector(&leaf.pem)?,
             background,
             directory,
         };
         // HAProxy wants the key in the certificate's file; the others take the two apart.
-        let (cert, key) = (cert.pem(), key.serialize_pem());
-        host.write("both.pem", &format!("{cert}{key}"))?;
-        host.write("cert.pem", &cert)?;
-        host.write("key.pem", &key)?;
+        host.write("both.pem", &leaf.with_key())?;
+        host.write("cert.pem", &leaf.pem)?;
+        host.write("key.pem", &leaf.key)?;
         Ok(host)
     }
 

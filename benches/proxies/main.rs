@@ -5,6 +5,8 @@ mod measure;
 mod options;
 mod proxy;
 mod scale;
+#[path = "../../tests/support/mod.rs"]
+mod support;
 mod sweep;
 mod table;
 mod traffic;

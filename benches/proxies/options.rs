@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 
 use crate::proxy::Peer;
+use crate::support::PROGRAM;
 use crate::table::rows::ROWS;
 use crate::traffic::Load;
 
@@ -34,7 +35,7 @@ pub struct Options {
     pub svg: Option<PathBuf>,
 
     /// The kafgate binary; give it twice to compare builds
-    #[arg(long, global = true, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_kafgate"))]
+    #[arg(long, global = true, value_name = "PATH", default_value = PROGRAM)]
     pub kafgate: Vec<PathBuf>,
     /// The peers to run, of those that have a path [default: all; for the sweep, haproxy]
     #[arg(long, global = true, value_delimiter = ',', num_args = 0..=1)]

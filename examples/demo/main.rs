@@ -2,6 +2,9 @@
 //!
 //! The brokers are librdkafka's embedded cluster. The clients are librdkafka's, and the proxy is the real one.
 
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/settings.rs"]
+mod settings;
 mod stage;
 mod workload;
 

@@ -1,5 +1,7 @@
 //! The embedded cluster, and proxies before it.
 
+use std::net::Ipv4Addr;
+
 use kafgate::config::Config;
 use kafgate::server::Server;
 use rdkafka::mocking::MockCluster;
@@ -7,6 +9,7 @@ use rdkafka::producer::DefaultProducerContext;
 use tokio::runtime::{Builder, Runtime};
 
 use super::Result;
+use super::settings::Settings;
 
 const BROKERS: i32 = 3;
 pub const PARTITIONS: i32 = 6;
@@ -50,9 +53,9 @@ impl Arrangement {
 
     fn settings(self, first_port: u16) -> String {
         match self {
-            Self::SharedVip => "mode = 'shared-vip'".to_owned(),
-            Self::FloatingVip => "mode = 'shared-vip'\nvip_landing = 'floating'".to_owned(),
-            Self::PerBroker => format!("broker_ports = '{first_port}-{}'", first_port + 9),
+            Self::SharedVip => "cluster.mode = 'shared-vip'".to_owned(),
+            Self::FloatingVip => "cluster = { mode = 'shared-vip', vip_landing = 'floating' }".to_owned(),
+            Self::PerBroker => format!("cluster.broker_ports = '{first_port}-{}'", first_port + 9),
         }
     }
 }
@@ -76,20 +79,13 @@ impl Proxy {
     }
 
     fn start_at(kafka: &Kafka, arrangement: Arrangement, port: u16, first_port: u16) -> Result<Self> {
-        let config = Config::from_toml(&format!(
-            "threads = 1
-             admin.listen = 'off'
-             drain = {{ spread = '0s', deadline = '1s' }}
-             [[cluster]]
-             bootstrap = '{}'
-             listen = '127.0.0.1:{port}'
-             {}",
-            kafka.bootstrap(),
-            arrangement.settings(first_port)
-        ))?;
+        let settings = Settings::new(kafka.bootstrap().split(','), (Ipv4Addr::LOCALHOST, port).into())
+            .with("threads = 1\nadmin.listen = 'off'\ndrain = { spread = '0s', deadline = '1s' }")
+            .with(arrangement.settings(first_port));
+        let config = Config::from_toml(&settings.toml())?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let server = runtime.block_on(async { Server::start(config) })?;
-        let bootstrap = server.clusters()[0].config().bootstrap_endpoint.to_string();
+        let bootstrap = server.config().clusters[0].bootstrap_endpoint.to_string();
         Ok(Self { bootstrap, server, runtime })
     }
 

@@ -1,12 +1,7 @@
 //! What a client or a broker calls itself stays text. The page is tested in a browser, in tests/kafka/admin/.
 
-use std::fs;
-use std::process::{Child, Command, Stdio};
-
-use tempfile::NamedTempFile;
-
 use crate::http::{command, get, session, start, status};
-use crate::support::{Cluster, Setup, wait_for};
+use crate::support::{Cluster, Setup};
 
 const HOSTILE: &str = "begin\u{1b}[2J\u{9b}31m\u{7}\u{7f}\r\nforged\u{2028}\u{202e}\u{2066}<b>é</b>end";
 
@@ -41,26 +36,13 @@ fn a_long_name_is_cut() {
     assert_eq!(status(&kafgate, "")["sessions"][0]["client_id"], "x".repeat(200));
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// The log as it was written. The usual capture parses JSON lines, which hides how they were escaped.
 fn log_of_hostile_session(format: &str) -> String {
-    let (cluster, config, log) = (Cluster::start(&[1]), NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-    let setup = Setup::new(&cluster).with(format!("log.format = '{format}'"));
-    fs::write(&config, setup.toml()).unwrap();
-    let mut run = Command::new(env!("CARGO_BIN_EXE_kafgate"));
-    run.args(["run", "--config"]).arg(config.path()).stdout(Stdio::null()).stderr(log.reopen().unwrap());
-    let _running = Running(run.spawn().unwrap());
-    let await_words = |words| wait_for(words, || fs::read_to_string(&log).ok().filter(|text| text.contains(words)));
-    await_words("cluster is reachable");
-    session("127.0.0.7", setup.endpoint(1), HOSTILE, HOSTILE);
-    await_words("session closed")
+    let cluster = Cluster::start(&[1]);
+    let kafgate = Setup::new(&cluster).with(format!("log.format = '{format}'")).spawn();
+    kafgate.await_words(&["cluster is reachable"]);
+    session("127.0.0.7", kafgate.endpoint(1), HOSTILE, HOSTILE);
+    kafgate.await_words(&["session closed"]);
+    kafgate.stderr()
 }
 
 #[test]

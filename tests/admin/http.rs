@@ -1,21 +1,13 @@
 //! Ways to ask a kafgate about itself.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::net::{IpAddr, SocketAddr, TcpStream};
-use std::process::Command;
+use std::net::{IpAddr, SocketAddr};
 
 use kafka_protocol::messages::ApiVersionsRequest;
 use serde_json::Value;
 
-use crate::support::{Client, Cluster, Kafgate, PATIENCE, Setup, eventually, request_frame, text};
-
-#[derive(Debug)]
-pub struct Answer {
-    pub code: u16,
-    pub head: String,
-    pub body: String,
-}
+pub use crate::support::http::{connect, exchange, get, get_with};
+use crate::support::{Client, Cluster, Kafgate, Outcome, Setup, eventually, request_frame, text};
 
 /// A kafgate with an admin listener that has probed each of these brokers.
 pub fn start(ids: &[i32]) -> (Cluster, Kafgate) {
@@ -26,31 +18,6 @@ pub fn start(ids: &[i32]) -> (Cluster, Kafgate) {
         states.len() == ids.len() && !states.contains(&"checking".into())
     });
     (cluster, kafgate)
-}
-
-pub fn connect(addr: SocketAddr) -> TcpStream {
-    let socket = TcpStream::connect_timeout(&addr, PATIENCE).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    socket
-}
-
-pub fn exchange(mut socket: &TcpStream, request: &str) -> Answer {
-    // A refusal may come, and a reset after it, before all is written.
-    let _ = socket.write_all(request.as_bytes());
-    let mut answer = Vec::new();
-    let _ = socket.read_to_end(&mut answer);
-    let answer = String::from_utf8(answer).unwrap();
-    let (head, body) = answer.split_once("\r\n\r\n").expect("no answer came");
-    Answer { code: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
-}
-
-pub fn get_with(addr: SocketAddr, path: &str, headers: &[&str]) -> Answer {
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    exchange(&connect(addr), &format!("GET {path} HTTP/1.1\r\n{headers}\r\n"))
-}
-
-pub fn get(addr: SocketAddr, path: &str) -> Answer {
-    get_with(addr, path, &[&format!("Host: {addr}")])
 }
 
 pub fn status(kafgate: &Kafgate, query: &str) -> Value {
@@ -84,16 +51,8 @@ pub fn session(from: &str, to: SocketAddr, client_id: &str, software: &str) -> C
     client
 }
 
-pub struct Printed {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-pub fn command(admin: SocketAddr, arguments: &[&str], variables: &[(&str, &str)]) -> Printed {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kafgate"));
-    command.args(["status", "--admin", &admin.to_string()]).args(arguments).envs(variables.iter().copied());
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Printed { code: output.status.code().unwrap(), stdout, stderr }
+pub fn command(admin: SocketAddr, arguments: &[&str], variables: &[(&str, &str)]) -> Outcome {
+    Outcome::of(|run| {
+        run.args(["status", "--admin", &admin.to_string()]).args(arguments).envs(variables.iter().copied())
+    })
 }

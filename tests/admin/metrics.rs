@@ -6,6 +6,7 @@ use kafka_protocol::messages::produce_response::{PartitionProduceResponse, Topic
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 
 use crate::http::{await_metric, get, series, session, start};
+use crate::support::certificate::Leaf;
 use crate::support::{Cluster, ECHO, Kafgate, Reply, Setup, eventually, produce, raw_request, request_frame};
 
 fn names(kafgate: &Kafgate) -> BTreeSet<String> {
@@ -100,10 +101,8 @@ fn gauges_show_dead_brokers_port_conflicts_and_barred_routes() {
 #[test]
 fn a_certificate_shows_its_expiry() {
     let (cluster, file) = (Cluster::start(&[1]), tempfile::NamedTempFile::new().unwrap());
-    let (key, mut subject) =
-        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new(["gate".to_owned()]).unwrap());
-    subject.not_after = rcgen::date_time_ymd(2100, 1, 1);
-    std::fs::write(&file, subject.self_signed(&key).unwrap().pem() + &key.serialize_pem()).unwrap();
+    let leaf = Leaf::new(&["gate"], None, |params| params.not_after = rcgen::date_time_ymd(2100, 1, 1));
+    std::fs::write(&file, leaf.with_key()).unwrap();
     let kafgate =
         Setup::new(&cluster).with_admin().with(format!("cluster.tls.cert = '{}'", file.path().display())).start();
     await_metric(

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use crate::assert_holds;
 
 #[allow(dead_code, reason = "its `main` waits for Ctrl-C")]
+#[allow(clippy::duplicate_mod, reason = "it includes a file of `support` by itself")]
 #[path = "../../examples/demo/main.rs"]
 mod example;
 

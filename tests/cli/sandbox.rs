@@ -2,20 +2,15 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
-use rcgen::{CertificateParams, KeyPair, date_time_ymd};
+use rcgen::date_time_ymd;
 use tempfile::TempDir;
 
 use crate::assert_holds;
+pub use crate::support::Outcome;
+use crate::support::certificate::Leaf;
 
 pub struct Sandbox(TempDir);
-
-pub struct Outcome {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
 
 impl Sandbox {
     pub fn new() -> Self {
@@ -31,22 +26,17 @@ impl Sandbox {
 
     /// Writes `STEM.pem` and `STEM.key`, valid from the start of one year to the start of another.
     pub fn certificate(&self, stem: &str, hosts: &[&str], years: [i32; 2]) {
-        let mut params = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>()).unwrap();
-        [params.not_before, params.not_after] = years.map(|year| date_time_ymd(year, 1, 1));
-        let key = KeyPair::generate().unwrap();
-        self.write(&format!("{stem}.pem"), params.self_signed(&key).unwrap().pem());
-        self.write(&format!("{stem}.key"), key.serialize_pem());
+        let validity = years.map(|year| date_time_ymd(year, 1, 1));
+        let leaf = Leaf::new(hosts, None, |params| [params.not_before, params.not_after] = validity);
+        self.write(&format!("{stem}.pem"), leaf.pem);
+        self.write(&format!("{stem}.key"), leaf.key);
     }
 
     /// `line` is split at spaces. Leading `NAME=VALUE` words are the whole environment.
     pub fn run(&self, line: &str) -> Outcome {
         let words: Vec<&str> = line.split(' ').collect();
         let variables: Vec<(&str, &str)> = words.iter().map_while(|word| word.split_once('=')).collect();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kafgate"));
-        command.current_dir(self.0.path()).env_clear().args(&words[variables.len()..]).envs(variables);
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Outcome::of(|run| run.current_dir(self.0.path()).env_clear().args(&words[variables.len()..]).envs(variables))
     }
 
     pub fn check(&self, config: &str) -> Outcome {
@@ -80,12 +70,8 @@ impl Outcome {
 
     #[track_caller]
     pub fn ends_with(self, code: i32, words: &[&str]) -> Self {
-        assert_eq!(self.code, Some(code), "{}", self.all());
+        assert_eq!(self.code, code, "{}", self.all());
         assert_holds(&self.all(), words);
         self
-    }
-
-    fn all(&self) -> String {
-        format!("{}{}", self.stdout, self.stderr)
     }
 }

@@ -12,16 +12,13 @@ use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerCo
 
 use crate::folder::Folder;
 use crate::support::Cluster;
+pub use crate::support::certificate::Leaf;
+use crate::support::certificate::roots;
 
 pub struct Ca {
     issuer: Issuer<'static, KeyPair>,
     pub pem: String,
     pub key_pem: String,
-}
-
-pub struct Leaf {
-    pub pem: String,
-    pub key: String,
 }
 
 impl Ca {
@@ -46,11 +43,10 @@ impl Ca {
     }
 
     pub fn issue_with(&self, hosts: &[impl ToString], edit: impl FnOnce(&mut CertificateParams)) -> Leaf {
-        let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
-        params.distinguished_name.push(DnType::CommonName, "kafka.test");
-        edit(&mut params);
-        let key = KeyPair::generate().unwrap();
-        Leaf { pem: params.signed_by(&key, &self.issuer).unwrap().pem(), key: key.serialize_pem() }
+        Leaf::new(hosts, Some(&self.issuer), |params| {
+            params.distinguished_name.push(DnType::CommonName, "kafka.test");
+            edit(params);
+        })
     }
 
     /// For the addresses of all the brokers.
@@ -70,9 +66,7 @@ impl Ca {
     }
 
     pub fn roots(&self) -> Arc<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(self.pem.as_bytes()).unwrap()).unwrap();
-        Arc::new(roots)
+        Arc::new(roots(&self.pem))
     }
 }
 

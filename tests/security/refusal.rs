@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::net::IpAddr;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::folder::Folder;
-use crate::support::{Broker, Client, Cluster, Connection, Setup, eventually, own_ip};
+use crate::support::{Broker, Client, Cluster, Connection, Outcome, Setup, eventually, own_ip};
 
 /// Where the tests' own connections to brokers come from.
 static MARKER: LazyLock<IpAddr> = LazyLock::new(own_ip);
@@ -43,9 +42,8 @@ pub fn marker(broker: &Broker) {
 pub fn check(setup: &Setup, flags: &[&str]) -> (bool, String) {
     let folder = Folder::new();
     fs::write(folder.path("kafgate.toml"), setup.toml()).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kafgate"));
-    let output = command.args(["check", "--config"]).arg(folder.path("kafgate.toml")).args(flags).output().unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    let outcome = Outcome::of(|run| run.args(["check", "--config"]).arg(folder.path("kafgate.toml")).args(flags));
+    (outcome.code == 0, outcome.all())
 }
 
 #[track_caller]

@@ -1,15 +1,12 @@
 //! Secrets appear in no log, error or status.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use base64::Engine;
 use kafka_protocol::messages::SaslHandshakeRequest;
 
 use crate::folder::{Folder, PASSWORD};
 use crate::pki::Ca;
 use crate::refusal::{assert_mentions, check};
-use crate::support::{Cluster, Kafgate, Sasl, Setup, sized, text};
+use crate::support::{Cluster, Kafgate, Sasl, Setup, http, sized, text};
 
 const OWN_PASSWORD: &str = "kafgates-own-5678";
 const CLIENT_PASSWORD: &str = "a-clients-own-9012";
@@ -26,12 +23,9 @@ fn assert_hidden(secrets: &[&str], shown: &str) {
 }
 
 fn admin_page(kafgate: &Kafgate, path: &str) -> String {
-    let (mut socket, mut page) = (TcpStream::connect(kafgate.admin()).unwrap(), String::new());
-    socket.set_read_timeout(Some(crate::support::PATIENCE)).unwrap();
-    write!(socket, "GET {path} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", kafgate.admin()).unwrap();
-    socket.read_to_string(&mut page).unwrap();
-    assert!(page.starts_with("HTTP/1.1 200"), "{path}: {page}");
-    page
+    let answer = http::get(kafgate.admin(), path);
+    assert_eq!(answer.code, 200, "{path}: {answer:?}");
+    answer.head + &answer.body
 }
 
 fn logging_in(cluster: &Cluster, folder: &Folder) -> Setup {

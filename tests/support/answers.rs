@@ -9,7 +9,8 @@ use kafka_protocol::messages::{
     SaslHandshakeResponse,
 };
 
-use super::{Broker, Node, Reply, Request, text};
+use super::frame::{Reply, Request, text};
+use super::samples::Node;
 
 /// A vendor's API key. Like any key that a scripted broker does not know, it is answered with the broker's id and
 /// the request's body.
@@ -18,6 +19,16 @@ pub const ECHO: i16 = 10001;
 const ILLEGAL_SASL_STATE: i16 = 34;
 const UNSUPPORTED_VERSION: i16 = 35;
 const REBOOTSTRAP_REQUIRED: i16 = 129;
+
+/// The lowest and highest version of each API key.
+pub type Versions = BTreeMap<i16, (i16, i16)>;
+
+/// What a broker's answers depend on.
+pub trait BrokerState {
+    fn id(&self) -> i32;
+    fn map(&self) -> Map;
+    fn versions(&self) -> Versions;
+}
 
 /// What Metadata says.
 #[derive(Clone, Debug)]
@@ -41,7 +52,7 @@ impl Map {
 }
 
 /// Every API at the versions of `kafka-protocol`, and Produce from v0 as real brokers offer it.
-pub fn usual_versions() -> BTreeMap<i16, (i16, i16)> {
+pub fn usual_versions() -> Versions {
     let range = |key: ApiKey| {
         let versions = key.valid_versions();
         (if key == ApiKey::Produce { 0 } else { versions.min }, versions.max)
@@ -49,20 +60,21 @@ pub fn usual_versions() -> BTreeMap<i16, (i16, i16)> {
     ApiKey::iter().map(|key| (key as i16, range(key))).collect()
 }
 
-pub fn answer(broker: &Broker, request: &Request) -> Reply {
+/// The answer of a broker that holds no records and needs no login.
+pub fn answer(broker: &impl BrokerState, request: &Request) -> Reply {
     match ApiKey::try_from(request.key) {
-        Ok(ApiKey::ApiVersions) => api_versions(broker, request),
+        Ok(ApiKey::ApiVersions) => Reply::Send(api_versions(broker, request)),
         Ok(ApiKey::Metadata) => request.reply(&broker.map().metadata()),
         Ok(ApiKey::SaslHandshake) => {
             request.reply(&SaslHandshakeResponse::default().with_error_code(ILLEGAL_SASL_STATE))
         }
         Ok(ApiKey::Produce) if request.body::<ProduceRequest>().acks == 0 => Reply::Nothing,
         Ok(ApiKey::Produce) => request.reply(&ProduceResponse::default()),
-        _ => request.raw_reply(&[&broker.id.to_be_bytes(), &request.rest[..]].concat()),
+        _ => request.raw_reply(&[&broker.id().to_be_bytes(), &request.rest[..]].concat()),
     }
 }
 
-fn api_versions(broker: &Broker, request: &Request) -> Reply {
+pub fn api_versions(broker: &impl BrokerState, request: &Request) -> Vec<u8> {
     let versions = broker.versions();
     let entry = |(&key, &(min, max)): (&i16, &(i16, i16))| {
         ApiVersion::default().with_api_key(key).with_min_version(min).with_max_version(max)
@@ -71,13 +83,13 @@ fn api_versions(broker: &Broker, request: &Request) -> Reply {
     if request.version > own.1.1 {
         let refusal =
             ApiVersionsResponse::default().with_error_code(UNSUPPORTED_VERSION).with_api_keys(vec![entry(own)]);
-        return Request { version: 0, ..request.clone() }.reply(&refusal);
+        return Request { version: 0, ..request.clone() }.response_frame(&refusal);
     }
     // A broker of the future answers a version that the crate does not know in the last form that it does.
     let request = Request { version: request.version.min(5), ..request.clone() };
     let asked: ApiVersionsRequest = request.body();
-    if asked.cluster_id.is_some_and(|id| *id != *broker.map().cluster_id || asked.node_id != broker.id) {
-        return request.reply(&ApiVersionsResponse::default().with_error_code(REBOOTSTRAP_REQUIRED));
+    if asked.cluster_id.is_some_and(|id| *id != *broker.map().cluster_id || asked.node_id != broker.id()) {
+        return request.response_frame(&ApiVersionsResponse::default().with_error_code(REBOOTSTRAP_REQUIRED));
     }
-    request.reply(&ApiVersionsResponse::default().with_api_keys(versions.iter().map(entry).collect()))
+    request.response_frame(&ApiVersionsResponse::default().with_api_keys(versions.iter().map(entry).collect()))
 }

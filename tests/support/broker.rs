@@ -1,12 +1,12 @@
 //! One scripted broker: its listener, its faults and its record of connections.
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, RwLock, Weak};
 
 use socket2::{Domain, SockRef, Socket, Type};
 
+use super::answers::{BrokerState, Versions};
 use super::cluster::Script;
 use super::{Connection, Link, Map, Request, answers, transport};
 
@@ -23,7 +23,7 @@ struct State {
     listener: Option<Arc<TcpListener>>,
     frozen: bool,
     own_map: Option<Map>,
-    versions: BTreeMap<i16, (i16, i16)>,
+    versions: Versions,
     connections: Vec<(Connection, Weak<TcpStream>)>,
 }
 
@@ -98,7 +98,7 @@ impl Broker {
         self.state().versions.insert(key, (min, max));
     }
 
-    pub fn versions(&self) -> BTreeMap<i16, (i16, i16)> {
+    pub fn versions(&self) -> Versions {
         self.state().versions.clone()
     }
 
@@ -154,5 +154,19 @@ impl Broker {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
+    }
+}
+
+impl BrokerState for Broker {
+    fn id(&self) -> i32 {
+        self.id
+    }
+
+    fn map(&self) -> Map {
+        self.map()
+    }
+
+    fn versions(&self) -> Versions {
+        self.versions()
     }
 }

@@ -6,13 +6,13 @@ use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::{MetadataRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
+use kafka_protocol::messages::MetadataRequest;
 use kafka_protocol::protocol::{self, Decodable, HeaderVersion};
 use socket2::{Domain, Socket, Type};
 
 use super::frame::decode_response;
 use super::transport::{self, Transport};
-use super::{ECHO, Node, PATIENCE, raw_request, request_frame, text};
+use super::{ECHO, Node, PATIENCE, raw_request, request_frame, sasl};
 
 /// Its client id is `test`. A method named `try_` returns I/O errors; the others panic on them.
 pub struct Client {
@@ -102,9 +102,9 @@ impl Client {
 
     /// Logs in with PLAIN, and returns the error code.
     pub fn try_log_in(&mut self, username: &str, password: &str) -> io::Result<i16> {
-        self.try_call(1, &SaslHandshakeRequest::default().with_mechanism(text("PLAIN")))?;
-        let token = format!("\0{username}\0{password}");
-        Ok(self.try_call(2, &SaslAuthenticateRequest::default().with_auth_bytes(token.into()))?.error_code)
+        let (handshake, token) = sasl::plain_requests(username, password);
+        self.try_call(1, &handshake)?;
+        Ok(self.try_call(2, &token)?.error_code)
     }
 
     #[track_caller]

@@ -5,9 +5,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, RwLock};
 
 use bytes::Bytes;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Broker, Connection, Link, Map, Reply, Request, Sasl, own_ip, samples};
+use super::{Broker, Connection, Link, Map, Reply, Request, Sasl, own_ip, raise_descriptor_limit, samples};
 
 const BROKER_PORT: u16 = 17093;
 
@@ -32,8 +31,7 @@ pub struct Script {
 impl Cluster {
     /// Starts a broker for each id, on a loopback address of its own.
     pub fn start(ids: &[i32]) -> Self {
-        let limit = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+        raise_descriptor_limit().unwrap();
         let map = Map { cluster_id: format!("cluster-{:08x}", fastrand::u32(..)), nodes: BTreeMap::new() };
         let script = Script { map, handler: Arc::new(|_, _| Reply::Usual), tls: None, sasl: None, recording: true };
         let cluster = Self { script: Arc::new(RwLock::new(script)), brokers: Mutex::default() };

@@ -1,5 +1,7 @@
 //! Kafka frames, built and taken apart by `kafka-protocol` and not by the code under test.
 
+use std::io;
+
 use bytes::{Buf, BufMut, Bytes};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{ProduceRequest, RequestHeader, ResponseHeader};
@@ -63,14 +65,18 @@ impl Request {
 
     /// The response with its length, at the request's version.
     pub fn response_frame<R: Encodable + HeaderVersion>(&self, response: &R) -> Vec<u8> {
-        let header = ResponseHeader::default().with_correlation_id(self.correlation_id);
-        encode(&header, R::header_version(self.version), response, self.version)
+        response_frame(self.version, self.correlation_id, response)
     }
 }
 
 /// A request with its length.
 pub fn request_frame<R: protocol::Request>(version: i16, id: i32, client_id: Option<&str>, request: &R) -> Vec<u8> {
     encode(&header(R::KEY, version, id, client_id), R::header_version(version), request, version)
+}
+
+/// A response with its length.
+pub fn response_frame<R: Encodable + HeaderVersion>(version: i16, id: i32, response: &R) -> Vec<u8> {
+    encode(&ResponseHeader::default().with_correlation_id(id), R::header_version(version), response, version)
 }
 
 /// A request of any key and version, with its length; `rest` follows the client id.
@@ -81,12 +87,16 @@ pub fn raw_request(key: i16, version: i16, id: i32, rest: &[u8]) -> Vec<u8> {
     sized(&frame)
 }
 
-/// Decodes a response strictly: spare bytes at its end fail the test.
-pub fn decode_response<R: Decodable + HeaderVersion>(mut frame: Bytes, version: i16) -> R {
-    ResponseHeader::decode(&mut frame, R::header_version(version)).unwrap();
-    let response = R::decode(&mut frame, version).unwrap();
-    assert_eq!(frame.remaining(), 0, "spare bytes follow the response");
-    response
+#[track_caller]
+pub fn decode_response<R: Decodable + HeaderVersion>(frame: Bytes, version: i16) -> R {
+    try_decode_response(frame, version).unwrap()
+}
+
+/// Decodes what follows the length. Spare bytes at its end are an error.
+pub fn try_decode_response<R: Decodable + HeaderVersion>(mut frame: Bytes, version: i16) -> io::Result<R> {
+    ResponseHeader::decode(&mut frame, R::header_version(version)).map_err(io::Error::other)?;
+    let response = R::decode(&mut frame, version).map_err(io::Error::other)?;
+    if frame.has_remaining() { Err(io::Error::other("spare bytes follow the response")) } else { Ok(response) }
 }
 
 /// `bytes` with their length in front.
@@ -114,10 +124,10 @@ fn header(key: i16, version: i16, id: i32, client_id: Option<&str>) -> RequestHe
 }
 
 fn encode(header: &impl Encodable, header_version: i16, body: &impl Encodable, version: i16) -> Vec<u8> {
-    let mut frame = vec![0; 4];
+    let length = header.compute_size(header_version).unwrap() + body.compute_size(version).unwrap();
+    let mut frame = Vec::with_capacity(4 + length);
+    frame.put_u32(length as u32);
     header.encode(&mut frame, header_version).unwrap();
     body.encode(&mut frame, version).unwrap();
-    let length = frame.len() as u32 - 4;
-    frame[..4].copy_from_slice(&length.to_be_bytes());
     frame
 }

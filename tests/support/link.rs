@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::sasl::Login;
+use super::sasl::{Answer, Login};
 use super::transport::{self, Transport};
 use super::{Broker, Client, Reply, Request, answers};
 
@@ -70,9 +70,12 @@ impl Link {
     }
 
     fn answer_requests(&mut self, mut login: Option<Login>) {
-        while let Some(request) = self.read_frame().ok().and_then(Request::parse) {
-            self.broker.wait_while_frozen();
-            match self.reply_to(&request, login.as_mut()) {
+        while let Ok(frame) = self.read_frame() {
+            let reply = match login.as_mut() {
+                Some(login) if login.awaits_bare_token() => self.sasl_reply(login.answer_bare_token(&frame)),
+                login => Request::parse(frame).map_or(Reply::Close, |request| self.reply_to(&request, login)),
+            };
+            match reply {
                 Reply::Send(bytes) if self.write(&bytes).is_err() => return,
                 Reply::Close => return,
                 Reply::Reset => return transport::reset(self.socket()),
@@ -82,6 +85,7 @@ impl Link {
     }
 
     fn reply_to(&mut self, request: &Request, login: Option<&mut Login>) -> Reply {
+        self.broker.wait_while_frozen();
         let (handler, recording) = {
             let script = self.broker.script.read().unwrap();
             (script.handler.clone(), script.recording)
@@ -94,13 +98,22 @@ impl Link {
         if login.as_ref().is_some_and(|login| !login.allows(request)) {
             return Reply::Close;
         }
-        let mut reply = handler(request, self);
-        if let (Reply::Usual, Some(login)) = (&reply, login) {
-            reply = login.answer(request, self);
-        }
-        match reply {
-            Reply::Usual => answers::answer(&self.broker, request),
+        match handler(request, self) {
+            Reply::Usual => match login.and_then(|login| login.answer(&*self.broker, request)) {
+                Some(answer) => self.sasl_reply(answer),
+                None => answers::answer(&*self.broker, request),
+            },
             reply => reply,
+        }
+    }
+
+    fn sasl_reply(&mut self, answer: Answer) -> Reply {
+        match answer {
+            Answer::Continue(frame) => Reply::Send(frame),
+            Answer::Refuse(frame) => {
+                let _ = self.write(&frame);
+                Reply::Close
+            }
         }
     }
 }

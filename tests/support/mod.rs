@@ -1,20 +1,28 @@
-//! What the tests that need no Kafka share: a scripted cluster, a raw client and a kafgate process.
+//! The driver of the tests that need no Kafka: a scripted cluster, a raw client and a kafgate process. Those block, and
+//! every wait ends in a panic after [`PATIENCE`].
 //!
-//! Everything blocks, and every wait ends in a panic after [`PATIENCE`].
+//! `frame`, `answers`, `sasl`, `scram`, `settings` and `certificate` do no I/O, so the benchmark's asynchronous brokers
+//! and clients are built on them too. The demo includes `settings` alone, and the fuzz targets `frame` and `samples`.
 
-// Each test target uses its own part of this module.
+// Each target uses its own part of this module.
 #![allow(dead_code, unused_imports)]
 
 mod address;
-mod answers;
+pub mod answers;
 mod broker;
+pub mod certificate;
 mod client;
 mod cluster;
 mod frame;
+pub mod http;
 mod link;
 mod process;
+mod program;
+mod resources;
 pub mod samples;
-mod sasl;
+pub mod sasl;
+pub mod scram;
+mod settings;
 mod setup;
 mod sockets;
 mod transport;
@@ -26,12 +34,18 @@ pub use answers::{ECHO, Map};
 pub use broker::Broker;
 pub use client::{Client, Ending};
 pub use cluster::Cluster;
-pub use frame::{Reply, Request, decode_response, produce, raw_request, request_frame, sized, text};
+pub use frame::{
+    Reply, Request, decode_response, produce, raw_request, request_frame, response_frame, sized, text,
+    try_decode_response,
+};
 pub use link::{Connection, Link};
 pub use process::{Kafgate, Line};
+pub use program::{Outcome, PROGRAM};
+pub use resources::{Resources, raise_descriptor_limit};
 pub use rustix::process::Signal;
 pub use samples::Node;
 pub use sasl::{Sasl, Step};
+pub use settings::Settings;
 pub use setup::Setup;
 pub use sockets::{await_back_pressure, await_being_read, tcp_state};
 

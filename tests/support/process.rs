@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Setup, wait_for};
+use super::{Client, Resources, Setup, wait_for};
 
 /// A line of the log. One that is not JSON is `{"raw": ...}`.
 pub type Line = Value;
@@ -95,6 +95,7 @@ impl Kafgate {
         self.stdout.text()
     }
 
+    /// The log as it was written.
     pub fn stderr(&self) -> String {
         self.stderr.text()
     }
@@ -139,32 +140,30 @@ impl Kafgate {
 
     /// What each open descriptor is, such as `socket:[1234]` or `pipe:[99]`.
     pub fn descriptors(&self) -> Vec<String> {
-        let entries = fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap();
-        entries.filter_map(|entry| Some(fs::read_link(entry.ok()?.path()).ok()?.display().to_string())).collect()
+        self.resources().descriptors().unwrap()
     }
 
     /// Open sockets. Pipes are left out, since a pool keeps some.
     pub fn sockets(&self) -> usize {
-        self.descriptors().iter().filter(|target| target.starts_with("socket:")).count()
+        self.resources().count("socket").unwrap()
     }
 
     /// The most resident memory so far, in bytes.
     pub fn peak_memory(&self) -> usize {
-        let status = self.proc_file("status");
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        kib.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+        self.resources().peak_kib().unwrap() << 10
     }
 
     /// User and system time so far.
     pub fn cpu_time(&self) -> Duration {
-        let stat = self.proc_file("stat");
-        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-        let ticks: u64 = times.map(|ticks| ticks.parse::<u64>().unwrap()).sum();
-        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+        self.resources().cpu_time().unwrap()
     }
 
     pub fn proc_file(&self, name: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{name}", self.pid())).unwrap()
+        self.resources().read(name).unwrap()
+    }
+
+    fn resources(&self) -> Resources {
+        Resources(self.pid())
     }
 
     #[track_caller]
@@ -203,24 +202,27 @@ impl Drop for Kafgate {
 
 struct Capture {
     lines: Arc<Mutex<Vec<Line>>>,
+    text: Arc<Mutex<String>>,
     reader: JoinHandle<()>,
 }
 
 impl Capture {
     fn of(pipe: impl Read + Send + 'static) -> Self {
-        let lines = Arc::<Mutex<Vec<Line>>>::default();
-        let sink = lines.clone();
+        let (lines, text) = (Arc::<Mutex<Vec<Line>>>::default(), Arc::<Mutex<String>>::default());
+        let (line_sink, text_sink) = (lines.clone(), text.clone());
         let reader = std::thread::spawn(move || {
-            for line in BufReader::new(pipe).lines().map_while(Result::ok) {
+            for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
+                let line = String::from_utf8_lossy(&line);
+                // The text comes first, so that it holds any line that a test has waited for.
+                text_sink.lock().unwrap().extend([&line, "\n"]);
                 let parsed = serde_json::from_str(&line).ok().filter(Value::is_object);
-                sink.lock().unwrap().push(parsed.unwrap_or_else(|| json!({ "raw": line })));
+                line_sink.lock().unwrap().push(parsed.unwrap_or_else(|| json!({ "raw": line })));
             }
         });
-        Self { lines, reader }
+        Self { lines, text, reader }
     }
 
     fn text(&self) -> String {
-        let lines = self.lines.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        lines.iter().map(|line| line["raw"].as_str().map_or_else(|| line.to_string(), str::to_owned) + "\n").collect()
+        self.text.lock().unwrap().clone()
     }
 }

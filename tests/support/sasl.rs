@@ -1,4 +1,4 @@
-//! A scripted broker's side of SASL, as strict as Kafka's.
+//! A broker's side of SASL, as strict as Kafka's, and a client's requests for PLAIN.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,10 +7,21 @@ use kafka_protocol::messages::{
     ApiKey, SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest, SaslHandshakeResponse,
 };
 
-use super::{Link, Reply, Request, sized, text};
+use super::answers::BrokerState;
+use super::frame::{Request, sized, text};
 
 const UNSUPPORTED_SASL_MECHANISM: i16 = 33;
 const SASL_AUTHENTICATION_FAILED: i16 = 58;
+
+/// The two requests of a login with PLAIN.
+pub fn plain_requests(username: &str, password: &str) -> (SaslHandshakeRequest, SaslAuthenticateRequest) {
+    let token = SaslAuthenticateRequest::default().with_auth_bytes(plain_token(username, password).into());
+    (SaslHandshakeRequest::default().with_mechanism(text("PLAIN")), token)
+}
+
+fn plain_token(username: &str, password: &str) -> String {
+    format!("\0{username}\0{password}")
+}
 
 /// The broker's answer to one token.
 pub enum Step {
@@ -19,7 +30,7 @@ pub enum Step {
     Reject(String),
 }
 
-type Exchange = Box<dyn FnMut(&[u8]) -> Step>;
+type Exchange = Box<dyn FnMut(&[u8]) -> Step + Send>;
 
 #[derive(Clone)]
 pub struct Sasl {
@@ -32,13 +43,13 @@ impl Sasl {
     /// `begin` is called at each handshake, and what it returns is given each of that login's tokens.
     pub fn new<E>(mechanism: &str, begin: impl Fn() -> E + Send + Sync + 'static) -> Self
     where
-        E: FnMut(&[u8]) -> Step + 'static,
+        E: FnMut(&[u8]) -> Step + Send + 'static,
     {
         Self { mechanism: mechanism.to_owned(), lifetime: None, begin: Arc::new(move || Box::new(begin())) }
     }
 
     pub fn plain(username: &str, password: &str) -> Self {
-        let ending = format!("\0{username}\0{password}");
+        let ending = plain_token(username, password);
         Self::new("PLAIN", move || {
             let ending = ending.clone();
             move |token: &[u8]| match token.ends_with(ending.as_bytes()) {
@@ -48,10 +59,20 @@ impl Sasl {
         })
     }
 
+    pub fn mechanism(&self) -> &str {
+        &self.mechanism
+    }
+
     /// A connection that sends anything but SASL this long after its last login is closed.
     pub fn expiring_after(self, lifetime: Duration) -> Self {
         Self { lifetime: Some(lifetime), ..self }
     }
+}
+
+/// What the broker sends: a frame with its length, or nothing. After a refusal it closes the connection.
+pub enum Answer {
+    Continue(Vec<u8>),
+    Refuse(Vec<u8>),
 }
 
 /// How far one connection has come.
@@ -59,12 +80,13 @@ pub struct Login {
     sasl: Sasl,
     api_versions_answered: bool,
     exchange: Option<Exchange>,
+    handshake_version: i16,
     accepted_at: Option<Instant>,
 }
 
 impl Login {
     pub fn new(sasl: Sasl) -> Self {
-        Self { sasl, api_versions_answered: false, exchange: None, accepted_at: None }
+        Self { sasl, api_versions_answered: false, exchange: None, handshake_version: 0, accepted_at: None }
     }
 
     pub fn allows(&self, request: &Request) -> bool {
@@ -78,52 +100,52 @@ impl Login {
             }
     }
 
-    pub fn answer(&mut self, request: &Request, link: &mut Link) -> Reply {
-        match ApiKey::try_from(request.key) {
-            Ok(ApiKey::SaslHandshake) => self.handshake(request, link),
-            Ok(ApiKey::SaslAuthenticate) => self.authenticate(request, link),
-            Ok(ApiKey::ApiVersions) => {
-                self.api_versions_answered = request.version <= link.broker.versions()[&request.key].1;
-                Reply::Usual
-            }
-            _ => Reply::Usual,
+    /// After SaslHandshake v0, tokens travel with a length and no header.
+    pub fn awaits_bare_token(&self) -> bool {
+        self.exchange.is_some() && self.handshake_version == 0
+    }
+
+    pub fn answer_bare_token(&mut self, token: &[u8]) -> Answer {
+        match self.step(token) {
+            Step::Challenge(bytes) | Step::Accept(bytes) => Answer::Continue(sized(&bytes)),
+            Step::Reject(_) => Answer::Refuse(Vec::new()),
         }
     }
 
-    fn handshake(&mut self, request: &Request, link: &mut Link) -> Reply {
+    /// `None` if the request is not one of SASL's.
+    pub fn answer(&mut self, broker: &impl BrokerState, request: &Request) -> Option<Answer> {
+        match ApiKey::try_from(request.key) {
+            Ok(ApiKey::SaslHandshake) => Some(self.handshake(request)),
+            Ok(ApiKey::SaslAuthenticate) => Some(self.authenticate(request)),
+            Ok(ApiKey::ApiVersions) => {
+                self.api_versions_answered = request.version <= broker.versions()[&request.key].1;
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn handshake(&mut self, request: &Request) -> Answer {
         let response = SaslHandshakeResponse::default().with_mechanisms(vec![text(&self.sasl.mechanism)]);
         if *request.body::<SaslHandshakeRequest>().mechanism != *self.sasl.mechanism {
-            let _ = link.write(&request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
-            return Reply::Close;
+            return Answer::Refuse(request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
         }
-        self.exchange = Some((self.sasl.begin)());
-        if request.version > 0 {
-            return request.reply(&response);
-        }
-        let _ = link.write(&request.response_frame(&response));
-        // After v0, tokens travel with a length and no header.
-        while let Ok(token) = link.read_frame() {
-            match self.step(&token) {
-                Step::Challenge(bytes) => drop(link.write(&sized(&bytes))),
-                Step::Accept(bytes) => return Reply::Send(sized(&bytes)),
-                Step::Reject(_) => break,
-            }
-        }
-        Reply::Close
+        (self.exchange, self.handshake_version) = (Some((self.sasl.begin)()), request.version);
+        Answer::Continue(request.response_frame(&response))
     }
 
-    fn authenticate(&mut self, request: &Request, link: &mut Link) -> Reply {
+    fn authenticate(&mut self, request: &Request) -> Answer {
         let response = SaslAuthenticateResponse::default();
         match self.step(&request.body::<SaslAuthenticateRequest>().auth_bytes) {
-            Step::Challenge(bytes) => request.reply(&response.with_auth_bytes(bytes.into())),
+            Step::Challenge(bytes) => Answer::Continue(request.response_frame(&response.with_auth_bytes(bytes.into()))),
             Step::Accept(bytes) => {
                 let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
-                request.reply(&response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime))
+                let success = response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime);
+                Answer::Continue(request.response_frame(&success))
             }
             Step::Reject(why) => {
                 let refusal = response.with_error_code(SASL_AUTHENTICATION_FAILED).with_error_message(Some(text(&why)));
-                let _ = link.write(&request.response_frame(&refusal));
-                Reply::Close
+                Answer::Refuse(request.response_frame(&refusal))
             }
         }
     }

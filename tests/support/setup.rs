@@ -4,10 +4,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use toml::{Table, Value};
-
 use super::samples::Nodes;
-use super::{Cluster, Kafgate, own_ip};
+use super::{Cluster, Kafgate, PROGRAM, Settings, own_ip};
 
 const BOOTSTRAP_PORT: u16 = 17092;
 const FIRST_BROKER_PORT: u16 = 17100;
@@ -19,8 +17,7 @@ const ADMIN_PORT: u16 = 17180;
 pub struct Setup {
     /// Where it listens.
     pub ip: IpAddr,
-    settings: Table,
-    other_clusters: Vec<Value>,
+    settings: Settings,
     program: PathBuf,
     ulimit: Option<String>,
     variables: Vec<(String, String)>,
@@ -33,32 +30,27 @@ impl Setup {
     }
 
     pub fn with_seeds(seeds: impl IntoIterator<Item = impl ToString>) -> Self {
-        let seeds: Vec<String> = seeds.into_iter().map(|seed| seed.to_string()).collect();
         let (ip, last_port) = (own_ip(), FIRST_BROKER_PORT + BROKER_PORTS - 1);
-        let settings = format!(
+        let settings = Settings::new(seeds, SocketAddr::new(ip, BOOTSTRAP_PORT)).with(format!(
             "threads = 2
              admin.listen = 'off'
              log = {{ format = 'json', level = 'debug' }}
              [cluster]
              name = 'main'
-             bootstrap = {seeds:?}
-             listen = '{ip}:{BOOTSTRAP_PORT}'
              broker_ports = '{FIRST_BROKER_PORT}-{last_port}'"
-        );
-        let (settings, program) = (settings.parse().unwrap(), env!("CARGO_BIN_EXE_kafgate").into());
-        Self { ip, settings, other_clusters: Vec::new(), program, ulimit: None, variables: Vec::new() }
+        ));
+        Self { ip, settings, program: PROGRAM.into(), ulimit: None, variables: Vec::new() }
     }
 
-    /// Merges TOML in which `cluster` is a plain table, as in `cluster.idle_timeout = '1s'`. Arrays are replaced.
-    pub fn with(mut self, toml: impl AsRef<str>) -> Self {
-        merge(&mut self.settings, toml.as_ref().parse().unwrap());
-        self
+    /// See [`Settings::with`].
+    pub fn with(self, toml: impl AsRef<str>) -> Self {
+        Self { settings: self.settings.with(toml), ..self }
     }
 
     /// Adds the cluster of `other`, which keeps its addresses.
-    pub fn and_cluster(mut self, name: &str, other: &Setup) -> Self {
-        self.other_clusters.push(other.clone().with(format!("cluster.name = '{name}'")).settings["cluster"].clone());
-        self
+    pub fn and_cluster(self, name: &str, other: &Setup) -> Self {
+        let named = other.settings.clone().with(format!("cluster.name = '{name}'"));
+        Self { settings: self.settings.and_cluster(&named), ..self }
     }
 
     /// Turns on the admin listener, at [`Self::admin`].
@@ -122,10 +114,7 @@ impl Setup {
 
     /// The config file's text.
     pub fn toml(&self) -> String {
-        let mut settings = self.settings.clone();
-        let clusters = std::iter::once(&self.settings["cluster"]).chain(&self.other_clusters);
-        settings.insert("cluster".into(), Value::Array(clusters.cloned().collect()));
-        settings.to_string()
+        self.settings.toml()
     }
 
     pub(super) fn command(&self) -> Command {
@@ -136,14 +125,5 @@ impl Setup {
         }
         command.envs(self.variables.iter().cloned());
         command
-    }
-}
-
-fn merge(into: &mut Table, changes: Table) {
-    for (key, change) in changes {
-        match (into.get_mut(&key), change) {
-            (Some(Value::Table(table)), Value::Table(change)) => merge(table, change),
-            (_, change) => drop(into.insert(key, change)),
-        }
     }
 }

@@ -18,13 +18,14 @@ pub use process::{CpuClock, Process};
 
 use crate::Result;
 use crate::host::Host;
+use crate::support::http;
 use crate::traffic::{Endpoint, Node, Session};
 
 /// How to start a proxy, beyond its contender's settings.
 #[derive(Clone, Default)]
 pub struct Launch {
     pub tls: bool,
-    /// TOML for the end of kafgate's cluster table.
+    /// More of kafgate's settings, as TOML.
     pub settings: String,
     pub user: Option<u32>,
     /// Arguments of `prlimit`.
@@ -88,11 +89,10 @@ impl Proxy {
     /// Reads a page of kafgate's admin listener, and returns the size of the response.
     pub async fn get(&self, path: &str) -> Result<usize> {
         let mut stream = tokio::net::TcpStream::connect(self.ports.admin()).await?;
-        let request = format!("GET {path} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", self.ports.admin());
-        stream.write_all(request.as_bytes()).await?;
+        stream.write_all(http::request(self.ports.admin(), path).as_bytes()).await?;
         let mut response = Vec::new();
         tokio::time::timeout(Duration::from_secs(30), stream.read_to_end(&mut response)).await??;
-        if !response.starts_with(b"HTTP/1.1 200") {
+        if http::status_code(&response) != Some(200) {
             return Err(format!("GET {path}: {:.80}", String::from_utf8_lossy(&response)).into());
         }
         Ok(response.len())

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Result;
+use crate::support::Resources;
 
 pub struct Process {
     child: Child,
@@ -50,37 +51,23 @@ impl Process {
     }
 
     pub fn cpu_clock(&self) -> Result<CpuClock> {
-        CpuClock::start(self.proc("task"))
+        CpuClock::start(self.resources().path("task"))
     }
 
-    /// Counted from the page tables; the figure in `status` may lag.
     pub fn resident_kib(&self) -> Result<f64> {
-        self.kib("smaps_rollup", "Rss:")
+        Ok(self.resources().resident_kib()? as f64)
     }
 
     /// How far resident memory rises, at its peak, during `work`.
     pub async fn peak_rise_kib<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(f64, T)> {
-        const RESET_PEAK: &str = "5";
-        fs::write(self.proc("clear_refs"), RESET_PEAK)?;
-        let before = self.kib("status", "VmHWM:")?;
+        self.resources().reset_peak()?;
+        let before = self.resources().peak_kib()?;
         let outcome = work.await?;
-        Ok(((self.kib("status", "VmHWM:")? - before).max(0.0), outcome))
+        Ok((self.resources().peak_kib()?.saturating_sub(before) as f64, outcome))
     }
 
-    /// Open descriptors of one kind: "socket" or "pipe".
-    pub fn descriptors(&self, kind: &str) -> Result<usize> {
-        let targets = fs::read_dir(self.proc("fd"))?.flatten().flat_map(|entry| fs::read_link(entry.path()));
-        Ok(targets.filter(|target| target.to_string_lossy().starts_with(kind)).count())
-    }
-
-    fn kib(&self, file: &str, label: &str) -> Result<f64> {
-        let text = fs::read_to_string(self.proc(file))?;
-        let value = text.lines().find_map(|line| line.strip_prefix(label)).ok_or("the process has ended")?;
-        Ok(value.trim_end_matches("kB").trim().parse()?)
-    }
-
-    fn proc(&self, file: &str) -> PathBuf {
-        format!("/proc/{}/{file}", self.child.id()).into()
+    pub fn resources(&self) -> Resources {
+        Resources(Pid::from_child(&self.child))
     }
 }
 

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use super::{Contender, Peer, Ports};
 use crate::Result;
 use crate::host::Host;
+use crate::support::Settings;
 use crate::traffic::Node;
 
 pub fn arguments(host: &Host, contender: &Contender, ports: Ports, tls: bool, extra: &str) -> Result<Vec<OsString>> {
@@ -21,29 +22,19 @@ pub fn arguments(host: &Host, contender: &Contender, ports: Ports, tls: bool, ex
     }
 }
 
-/// The defaults, but for addresses. `extra` goes at the end of the cluster's table.
+/// The defaults, but for addresses and `extra`.
 pub fn kafgate(host: &Host, ports: Ports, tls: bool, extra: &str) -> String {
-    let (admin, listen, seed) = (ports.admin(), ports.bootstrap(), Node::Foreground.real_addr());
-    let (first, last) = (ports.first_broker_port(), ports.first_broker_port() + 99);
-    let mut text = format!(
-        r#"[admin]
-listen = "{admin}"
-
-[log]
-format = "json"
-
-[[cluster]]
-name = "bench"
-bootstrap = ["{seed}"]
-listen = "{listen}"
-broker_ports = "{first}-{last}"
-{extra}
-"#
-    );
+    let (admin, first, last) = (ports.admin(), ports.first_broker_port(), ports.first_broker_port() + 99);
+    let mut settings = Settings::new([Node::Foreground.real_addr()], ports.bootstrap()).with(format!(
+        "admin.listen = '{admin}'
+         log.format = 'json'
+         cluster = {{ name = 'bench', broker_ports = '{first}-{last}' }}"
+    ));
     if tls {
-        text += &format!("[cluster.tls]\ncert = {:?}\nkey = {:?}\n", host.path("cert.pem"), host.path("key.pem"));
+        let (cert, key) = (host.path("cert.pem"), host.path("key.pem"));
+        settings = settings.with(format!("cluster.tls = {{ cert = {cert:?}, key = {key:?} }}"));
     }
-    text
+    settings.with(extra).toml()
 }
 
 fn haproxy(host: &Host, ports: Ports, tls: bool, tuned: bool) -> Result<String> {

@@ -137,19 +137,22 @@ impl Baseline {
     async fn of(proxy: &Proxy) -> Result<Self> {
         // The sessions that found the proxy ready are still closing.
         tokio::time::sleep(Duration::from_millis(100)).await;
-        Ok(Self { sockets: proxy.process.descriptors("socket")?, pipes: proxy.process.descriptors("pipe")? })
+        Ok(Self {
+            sockets: proxy.process.resources().count("socket")?,
+            pipes: proxy.process.resources().count("pipe")?,
+        })
     }
 
     /// Every socket must close. A pool of pipes may stay.
     async fn await_return(&self, proxy: &Proxy, findings: &mut Findings) -> Result<()> {
-        let is_back = || Ok(proxy.process.descriptors("socket")? <= self.sockets);
+        let is_back = || Ok(proxy.process.resources().count("socket")? <= self.sockets);
         findings.note("ms until sockets are back at baseline", wait_until("sockets are at baseline", is_back).await?);
         findings.note("pipes kept in the pool", self.more_pipes(proxy)?);
         Ok(())
     }
 
     fn more_pipes(&self, proxy: &Proxy) -> Result<f64> {
-        Ok((proxy.process.descriptors("pipe")?.saturating_sub(self.pipes) / 2) as f64)
+        Ok((proxy.process.resources().count("pipe")?.saturating_sub(self.pipes) / 2) as f64)
     }
 }
 

@@ -35,7 +35,7 @@ impl Rig<'_> {
             findings.cost("ms of CPU in 2 idle seconds", millis(clock.elapsed()?.work));
 
             let clock = proxy.process.cpu_clock()?;
-            proxy.reload(self.host, "idle_timeout = \"2h\"")?;
+            proxy.reload(self.host, "cluster.idle_timeout = \"2h\"")?;
             let has_reloaded = || Ok(proxy.process.log()?.contains(r#""message":"reloaded""#));
             findings.cost("ms to reload", wait_until("kafgate has reloaded", has_reloaded).await?);
             tokio::time::sleep(Duration::from_millis(200)).await;

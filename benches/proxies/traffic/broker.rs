@@ -1,22 +1,21 @@
 //! A broker that checks each [`Exchange`]'s request and sends its response, and answers a client's opening calls.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::api_versions_response::ApiVersion;
-use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, RequestHeader, SaslAuthenticateRequest, SaslAuthenticateResponse,
-    SaslHandshakeResponse,
-};
-use kafka_protocol::protocol::{Decodable, HeaderVersion, StrBytes};
+use kafka_protocol::messages::{ApiKey, MetadataRequest, SaslHandshakeRequest};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 
 use super::Node;
-use super::exchange::{Exchange, cluster_map};
-use super::frame::{self, Check, REQUEST_ID_AT, RESPONSE_ID_AT, encode_response, gather};
+use super::exchange::{Exchange, cluster_map, metadata};
+use super::frame::{self, Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
 use crate::Result;
+use crate::support::answers::{self, BrokerState, Versions};
+use crate::support::sasl::{Answer, Login};
+use crate::support::scram::{Hash, Scram};
+use crate::support::{Map, Request, Sasl};
 
 const OFFERED: [(ApiKey, i16, i16); 6] = [
     (ApiKey::Produce, 3, 13),
@@ -27,6 +26,27 @@ const OFFERED: [(ApiKey, i16, i16); 6] = [
     (ApiKey::SaslAuthenticate, 0, 2),
 ];
 
+/// No login is required. The count of iterations is Kafka's default.
+static MECHANISMS: LazyLock<[Sasl; 2]> = LazyLock::new(|| {
+    let (username, password, salt) = ("bench", "bench", "sixteen bytes...");
+    let scram = Scram { hash: Hash::Sha512, username, password, salt, iterations: 4096, checks_proof: false };
+    [Sasl::plain(username, password), scram.sasl()]
+});
+
+impl BrokerState for Node {
+    fn id(&self) -> i32 {
+        *self as i32
+    }
+
+    fn map(&self) -> Map {
+        cluster_map(Self::real_addr)
+    }
+
+    fn versions(&self) -> Versions {
+        OFFERED.map(|(key, min, max)| (key as i16, (min, max))).into()
+    }
+}
+
 pub async fn start_broker(node: Node, thread: &Handle) -> Result<()> {
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;
@@ -35,7 +55,7 @@ pub async fn start_broker(node: Node, thread: &Handle) -> Result<()> {
     thread.spawn(async move {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(serve(stream))),
+                Ok((stream, _)) => drop(tokio::spawn(serve(node, stream))),
                 Err(error) => {
                     eprintln!("the broker cannot accept: {error}");
                     tokio::time::sleep(std::time::Duration::from_millis(100)).await;
@@ -47,8 +67,9 @@ pub async fn start_broker(node: Node, thread: &Handle) -> Result<()> {
 }
 
 /// A fault closes the connection, which fails the load.
-async fn serve(mut stream: TcpStream) {
-    let mut requests = Requests::default();
+async fn serve(node: Node, mut stream: TcpStream) {
+    let mut requests =
+        Requests { node, login: None, head: Vec::new(), current: None, exchanges: 0, replies: Vec::new() };
     loop {
         if let Err(error) = frame::receive(&mut stream, |bytes| requests.read(bytes)).await {
             if !error.is::<io::Error>() {
@@ -65,8 +86,9 @@ async fn serve(mut stream: TcpStream) {
     }
 }
 
-#[derive(Default)]
 struct Requests {
+    node: Node,
+    login: Option<Login>,
     head: Vec<u8>,
     current: Option<(Arc<Exchange>, Check)>,
     exchanges: i32,
@@ -100,36 +122,26 @@ impl Requests {
             self.current = Some((exchange, check));
             return self.next_response(input);
         }
-        gather(&mut self.head, size, input).then(|| answer(&self.head[4..])).transpose()
+        gather(&mut self.head, size, input).then(|| self.answer_opening_call().map(Bytes::from)).transpose()
     }
-}
 
-/// Any login is accepted, and none is required.
-fn answer(mut request: &[u8]) -> Result<Bytes> {
-    let mut front = request;
-    let (key, version) = (front.try_get_i16()?, front.try_get_i16()?);
-    match ApiKey::try_from(key) {
-        Ok(ApiKey::ApiVersions) => {
-            let offer = |(key, min, max)| {
-                ApiVersion::default().with_api_key(key as i16).with_min_version(min).with_max_version(max)
-            };
-            let response = ApiVersionsResponse::default().with_api_keys(OFFERED.map(offer).to_vec());
-            match version {
-                ..=4 => encode_response(&response, version),
-                _ => encode_response(&response.with_error_code(35), 0),
-            }
+    fn answer_opening_call(&mut self) -> Result<Vec<u8>> {
+        let request = Request::parse(Bytes::copy_from_slice(&self.head[4..])).ok_or("its header is malformed")?;
+        if request.key == ApiKey::ApiVersions as i16 {
+            return Ok(answers::api_versions(&self.node, &request));
         }
-        Ok(ApiKey::Metadata) => encode_response(&cluster_map(Node::real_addr), version),
-        Ok(ApiKey::SaslHandshake) => {
-            let mechanisms = ["PLAIN", "SCRAM-SHA-512"].map(StrBytes::from_static_str).to_vec();
-            encode_response(&SaslHandshakeResponse::default().with_mechanisms(mechanisms), version)
+        if request.is::<MetadataRequest>() {
+            return Ok(request.response_frame(&metadata(Node::real_addr)));
         }
-        Ok(ApiKey::SaslAuthenticate) => {
-            RequestHeader::decode(&mut request, SaslAuthenticateRequest::header_version(version))?;
-            let token = SaslAuthenticateRequest::decode(&mut request, version)?.auth_bytes;
-            let reply = super::scram::reply(str::from_utf8(&token)?).unwrap_or_default();
-            encode_response(&SaslAuthenticateResponse::default().with_auth_bytes(reply.into()), version)
+        if request.is::<SaslHandshakeRequest>() {
+            let asked = request.body::<SaslHandshakeRequest>().mechanism;
+            let sasl = MECHANISMS.iter().find(|sasl| *sasl.mechanism() == *asked).ok_or("its mechanism is unknown")?;
+            self.login = Some(Login::new(sasl.clone()));
         }
-        _ => Err(format!("API {key} belongs to no exchange").into()),
+        match self.login.as_mut().and_then(|login| login.answer(&self.node, &request)) {
+            Some(Answer::Continue(frame)) => Ok(frame),
+            Some(Answer::Refuse(_)) => Err("its login is wrong".into()),
+            None => Err(format!("API {} belongs to no exchange", request.key).into()),
+        }
     }
 }

@@ -6,22 +6,19 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use bytes::Bytes;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
-use kafka_protocol::messages::metadata_response::{
-    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
-};
+use kafka_protocol::messages::metadata_response::{MetadataResponsePartition, MetadataResponseTopic};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{
     BrokerId, FetchRequest, FetchResponse, MetadataRequest, MetadataResponse, ProduceRequest, ProduceResponse,
     TopicName,
 };
-use kafka_protocol::protocol::StrBytes;
 use kafka_protocol::records::{Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType};
 use uuid::Uuid;
 
-use super::frame::{encode_request, encode_response};
 use super::{Api, Load, Node};
 use crate::Result;
+use crate::support::{Map, request_frame, response_frame, text};
 
 /// Versions whose responses may carry leader hints, so that a Kafka-aware proxy must look inside.
 const PRODUCE_VERSION: i16 = 12;
@@ -46,14 +43,14 @@ impl Exchange {
 
     pub fn of(load: &Load) -> Result<Arc<Self>> {
         Self::register(|client_id| {
-            let (request, response) = match load.api {
+            let (request, response): (Bytes, Bytes) = match load.api {
                 Api::Produce => (
-                    fit(load, |batches| encode_request(&produce_request(batches), PRODUCE_VERSION, client_id))?,
-                    encode_response(&produce_response(load.partitions), PRODUCE_VERSION)?,
+                    fit(load, |batches| request_frame(PRODUCE_VERSION, 0, client_id, &produce_request(batches)))?,
+                    response_frame(PRODUCE_VERSION, 0, &produce_response(load.partitions)).into(),
                 ),
                 Api::Fetch => (
-                    encode_request(&fetch_request(load.partitions), FETCH_VERSION, client_id)?,
-                    fit(load, |batches| encode_response(&fetch_response(batches), FETCH_VERSION))?,
+                    request_frame(FETCH_VERSION, 0, client_id, &fetch_request(load.partitions)).into(),
+                    fit(load, |batches| response_frame(FETCH_VERSION, 0, &fetch_response(batches)))?,
                 ),
             };
             Ok(Self { request, expected: response.clone(), response })
@@ -63,12 +60,12 @@ impl Exchange {
     /// Metadata for every topic, which must reach the client with `endpoint` as each broker's address.
     pub fn metadata(partitions: usize, endpoint: impl Fn(Node) -> SocketAddr) -> Result<Arc<Self>> {
         Self::register(|client_id| {
-            let real = cluster_map(Node::real_addr).with_topics(topics(partitions));
-            let response = encode_response(&real, METADATA_VERSION)?;
+            let real = metadata(Node::real_addr).with_topics(topics(partitions));
             Ok(Self {
-                request: encode_request(&MetadataRequest::default().with_topics(None), METADATA_VERSION, client_id)?,
-                expected: encode_response(&cluster_map(&endpoint).with_topics(real.topics), METADATA_VERSION)?,
-                response,
+                request: request_frame(METADATA_VERSION, 0, client_id, &MetadataRequest::default().with_topics(None))
+                    .into(),
+                response: response_frame(METADATA_VERSION, 0, &real).into(),
+                expected: response_frame(METADATA_VERSION, 0, &metadata(&endpoint).with_topics(real.topics)).into(),
             })
         })
     }
@@ -79,34 +76,30 @@ impl Exchange {
         EXCHANGES.lock().unwrap_or_else(PoisonError::into_inner).get(number)?.upgrade()
     }
 
-    fn register(build: impl FnOnce(&str) -> Result<Self>) -> Result<Arc<Self>> {
+    fn register(build: impl FnOnce(Option<&str>) -> Result<Self>) -> Result<Arc<Self>> {
         let mut exchanges = EXCHANGES.lock().unwrap_or_else(PoisonError::into_inner);
-        let exchange = Arc::new(build(&format!("load-{:05}", exchanges.len()))?);
+        let exchange = Arc::new(build(Some(&format!("load-{:05}", exchanges.len())))?);
         exchanges.push(Arc::downgrade(&exchange));
         Ok(exchange)
     }
 }
 
-pub fn cluster_map(address: impl Fn(Node) -> SocketAddr) -> MetadataResponse {
-    let brokers = Node::ALL.map(|node| {
-        MetadataResponseBroker::default()
-            .with_node_id(BrokerId(node as i32))
-            .with_host(StrBytes::from_string(address(node).ip().to_string()))
-            .with_port(address(node).port().into())
-    });
-    MetadataResponse::default()
-        .with_brokers(brokers.to_vec())
-        .with_cluster_id(Some(StrBytes::from_static_str("c3ludGhldGljLWNsdXN0ZQ")))
-        .with_controller_id(BrokerId(Node::Foreground as i32))
+pub fn cluster_map(address: impl Fn(Node) -> SocketAddr) -> Map {
+    let nodes = Node::ALL.map(|node| (node as i32, address(node).into()));
+    Map { cluster_id: "c3ludGhldGljLWNsdXN0ZQ".to_owned(), nodes: nodes.into() }
+}
+
+pub fn metadata(address: impl Fn(Node) -> SocketAddr) -> MetadataResponse {
+    cluster_map(address).metadata().with_controller_id(BrokerId(Node::Foreground as i32))
 }
 
 /// Sizes the records so that the frame has the load's size. A varint that grows may leave it a byte or two off.
-fn fit(load: &Load, encode: impl Fn(Vec<Bytes>) -> Result<Bytes>) -> Result<Bytes> {
-    let with_values = |total: usize| {
+fn fit(load: &Load, encode: impl Fn(Vec<Bytes>) -> Vec<u8>) -> Result<Bytes> {
+    let with_values = |total: usize| -> Result<Bytes> {
         let each = total / load.partitions;
         let mut batches = vec![batch(each)?; load.partitions];
         batches[0] = batch(each + total % load.partitions)?;
-        encode(batches)
+        Ok(encode(batches).into())
     };
     let mut values = 0;
     let mut frame = with_values(values)?;
@@ -147,7 +140,7 @@ fn batch(value_size: usize) -> Result<Bytes> {
 }
 
 fn topic_name() -> TopicName {
-    TopicName(StrBytes::from_static_str("bench"))
+    TopicName(text("bench"))
 }
 
 fn produce_request(batches: Vec<Bytes>) -> ProduceRequest {
@@ -195,7 +188,7 @@ fn topics(partitions: usize) -> Vec<MetadataResponseTopic> {
     };
     let topic = |number: usize| {
         MetadataResponseTopic::default()
-            .with_name(Some(TopicName(StrBytes::from_string(format!("orders.events.{number}")))))
+            .with_name(Some(TopicName(text(&format!("orders.events.{number}")))))
             .with_topic_id(Uuid::from_u128(number as u128 + 100))
             .with_partitions((0..).take(PER_TOPIC).map(partition).collect())
     };

@@ -1,4 +1,4 @@
-//! Encoding, sending and checking frames.
+//! Sending and checking frames that were encoded beforehand.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
@@ -7,8 +7,6 @@ use std::pin::Pin;
 use std::task::{Poll, ready};
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::{RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use crate::Result;
@@ -16,27 +14,6 @@ use crate::Result;
 /// Where the correlation id is in a frame.
 pub const REQUEST_ID_AT: usize = 8;
 pub const RESPONSE_ID_AT: usize = 4;
-
-pub fn encode_request<R: Request>(request: &R, version: i16, client_id: &str) -> Result<Bytes> {
-    let header = RequestHeader::default()
-        .with_request_api_key(R::KEY)
-        .with_request_api_version(version)
-        .with_client_id(Some(StrBytes::from_string(client_id.to_owned())));
-    encode(&header, R::header_version(version), request, version)
-}
-
-pub fn encode_response<R: Encodable + HeaderVersion>(response: &R, version: i16) -> Result<Bytes> {
-    encode(&ResponseHeader::default(), R::header_version(version), response, version)
-}
-
-fn encode(header: &impl Encodable, header_version: i16, body: &impl Encodable, version: i16) -> Result<Bytes> {
-    let length = header.compute_size(header_version)? + body.compute_size(version)?;
-    let mut frame = Vec::with_capacity(4 + length);
-    frame.extend(i32::try_from(length)?.to_be_bytes());
-    header.encode(&mut frame, header_version)?;
-    body.encode(&mut frame, version)?;
-    Ok(frame.into())
-}
 
 /// Writes `frame`, with `id` in place of the four bytes at `id_at`.
 pub async fn send(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8], id_at: usize, id: i32) -> io::Result<()> {

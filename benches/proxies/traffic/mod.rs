@@ -4,7 +4,6 @@ mod broker;
 mod exchange;
 mod frame;
 mod load;
-mod scram;
 mod session;
 
 use std::net::{Ipv4Addr, SocketAddr};

@@ -7,12 +7,9 @@ use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use kafka_protocol::messages::{
-    ApiVersionsRequest, MetadataRequest, ResponseHeader, SaslAuthenticateRequest, SaslHandshakeRequest,
-};
-use kafka_protocol::protocol::{Decodable, HeaderVersion, Request, StrBytes};
+use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
+use kafka_protocol::protocol::Request;
 use rustls::crypto::{CryptoProvider, ring};
-use rustls::pki_types::CertificateDer;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
@@ -21,6 +18,8 @@ use tokio_rustls::TlsConnector;
 use super::exchange::{Exchange, METADATA_VERSION};
 use super::frame::{self, Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
 use crate::Result;
+use crate::support::certificate::roots;
+use crate::support::{request_frame, sasl, text, try_decode_response};
 
 /// How long a proxy may keep a load waiting.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,17 +32,15 @@ pub struct Endpoint {
 
 /// Offers only the Java client's first choices, so that every proxy does the same work. Never resumes.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange; a classical one is the same for every proxy")]
-pub fn tls_connector(certificate: CertificateDer<'static>) -> Result<TlsConnector> {
+pub fn tls_connector(certificate: &str) -> Result<TlsConnector> {
     let provider = CryptoProvider {
         cipher_suites: vec![ring::cipher_suite::TLS13_AES_256_GCM_SHA384],
         kx_groups: vec![ring::kx_group::X25519],
         ..ring::default_provider()
     };
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(certificate)?;
     let mut config = rustls::ClientConfig::builder_with_provider(provider.into())
         .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots)
+        .with_root_certificates(roots(certificate))
         .with_no_client_auth();
     config.resumption = rustls::client::Resumption::disabled();
     Ok(Arc::new(config).into())
@@ -127,8 +124,8 @@ impl Session {
             };
             let mut session = Self { stream, responses: Responses::default() };
             let request = ApiVersionsRequest::default()
-                .with_client_software_name(StrBytes::from_static_str("kafgate-bench"))
-                .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
+                .with_client_software_name(text("kafgate-bench"))
+                .with_client_software_version(text(env!("CARGO_PKG_VERSION")));
             succeeded(session.call(&request, 3).await?.error_code)?;
             Ok(session)
         })
@@ -136,9 +133,8 @@ impl Session {
     }
 
     pub async fn log_in(&mut self) -> Result<()> {
-        let handshake = SaslHandshakeRequest::default().with_mechanism(StrBytes::from_static_str("PLAIN"));
+        let (handshake, token) = sasl::plain_requests("bench", "bench");
         succeeded(self.call(&handshake, 1).await?.error_code)?;
-        let token = SaslAuthenticateRequest::default().with_auth_bytes(Bytes::from_static(b"\0bench\0bench"));
         succeeded(self.call(&token, 2).await?.error_code)
     }
 
@@ -189,7 +185,7 @@ impl Session {
     }
 
     async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response> {
-        frame::send(&mut self.stream, &frame::encode_request(request, version, "bench")?, REQUEST_ID_AT, -1).await?;
+        frame::send(&mut self.stream, &request_frame(version, 0, Some("bench"), request), REQUEST_ID_AT, -1).await?;
         let mut response = Vec::new();
         while response.len() < 4 || response.len() < 4 + (&response[..]).get_u32() as usize {
             let append = |bytes: &[u8]| {
@@ -198,9 +194,7 @@ impl Session {
             };
             patiently(Duration::ZERO, frame::receive(&mut self.stream, append)).await?;
         }
-        let mut response = Bytes::from(response).split_off(4);
-        ResponseHeader::decode(&mut response, R::Response::header_version(version))?;
-        Ok(R::Response::decode(&mut response, version)?)
+        Ok(try_decode_response(Bytes::from(response).split_off(4), version)?)
     }
 }
 
