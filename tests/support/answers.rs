@@ -65,13 +65,16 @@ pub fn answer(broker: &impl BrokerState, request: &Request) -> Reply {
     match ApiKey::try_from(request.key) {
         Ok(ApiKey::ApiVersions) => Reply::Send(api_versions(broker, request)),
         Ok(ApiKey::Metadata) => request.reply(&broker.map().metadata()),
-        Ok(ApiKey::SaslHandshake) => {
-            request.reply(&SaslHandshakeResponse::default().with_error_code(ILLEGAL_SASL_STATE))
-        }
+        Ok(ApiKey::SaslHandshake) => Reply::Send(no_sasl(request)),
         Ok(ApiKey::Produce) if request.body::<ProduceRequest>().acks == 0 => Reply::Nothing,
         Ok(ApiKey::Produce) => request.reply(&ProduceResponse::default()),
         _ => request.raw_reply(&[&broker.id().to_be_bytes(), &request.rest[..]].concat()),
     }
+}
+
+/// How a listener without SASL answers a handshake.
+pub fn no_sasl(handshake: &Request) -> Vec<u8> {
+    handshake.response_frame(&SaslHandshakeResponse::default().with_error_code(ILLEGAL_SASL_STATE))
 }
 
 pub fn api_versions(broker: &impl BrokerState, request: &Request) -> Vec<u8> {

@@ -127,20 +127,20 @@ impl Requests {
 
     fn answer_opening_call(&mut self) -> Result<Vec<u8>> {
         let request = Request::parse(Bytes::copy_from_slice(&self.head[4..])).ok_or("its header is malformed")?;
-        if request.key == ApiKey::ApiVersions as i16 {
-            return Ok(answers::api_versions(&self.node, &request));
-        }
         if request.is::<MetadataRequest>() {
             return Ok(request.response_frame(&metadata(Node::real_addr)));
         }
-        if request.is::<SaslHandshakeRequest>() {
+        let is_handshake = request.is::<SaslHandshakeRequest>();
+        if is_handshake {
             let asked = request.body::<SaslHandshakeRequest>().mechanism;
-            let sasl = MECHANISMS.iter().find(|sasl| *sasl.mechanism() == *asked).ok_or("its mechanism is unknown")?;
-            self.login = Some(Login::new(sasl.clone()));
+            // kafgate names some other mechanism to learn whether a login is required.
+            self.login = MECHANISMS.iter().find(|sasl| *sasl.mechanism() == *asked).cloned().map(Login::new);
         }
         match self.login.as_mut().and_then(|login| login.answer(&self.node, &request)) {
             Some(Answer::Continue(frame)) => Ok(frame),
             Some(Answer::Refuse(_)) => Err("its login is wrong".into()),
+            None if is_handshake => Ok(answers::no_sasl(&request)),
+            None if request.key == ApiKey::ApiVersions as i16 => Ok(answers::api_versions(&self.node, &request)),
             None => Err(format!("API {} belongs to no exchange", request.key).into()),
         }
     }
