@@ -37,6 +37,9 @@ pub struct Options {
     /// The kafgate binary; give it twice to compare builds
     #[arg(long, global = true, value_name = "PATH", default_value = PROGRAM)]
     pub kafgate: Vec<PathBuf>,
+    /// Another kafgate binary, to run as one more peer
+    #[arg(long, global = true, value_name = "PATH")]
+    pub baseline: Option<PathBuf>,
     /// The peers to run, of those that have a path [default: all; for the sweep, haproxy]
     #[arg(long, global = true, value_delimiter = ',', num_args = 0..=1)]
     pub peers: Option<Vec<Peer>>,

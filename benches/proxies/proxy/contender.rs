@@ -15,16 +15,21 @@ pub enum Peer {
     #[strum(to_string = "kafka-proxy")]
     KafkaProxy,
     Kroxylicious,
+    /// Another build of kafgate. `--baseline` adds it, whatever `--peers` says.
+    #[value(skip)]
+    #[strum(to_string = "baseline")]
+    Baseline,
 }
 
 impl Peer {
-    pub const ALL: [Self; 3] = [Self::Haproxy, Self::KafkaProxy, Self::Kroxylicious];
+    pub const ALL: [Self; 4] = [Self::Haproxy, Self::KafkaProxy, Self::Kroxylicious, Self::Baseline];
 
     fn program(self, options: &Options) -> Result<PathBuf, String> {
         let (path, flag) = match self {
             Self::Haproxy => (Some(&options.haproxy), "--haproxy"),
             Self::KafkaProxy => (options.kafka_proxy.as_ref(), "--kafka-proxy"),
             Self::Kroxylicious => (options.kroxylicious.as_ref(), "--kroxylicious"),
+            Self::Baseline => (options.baseline.as_ref(), "--baseline"),
         };
         let path = path.ok_or(format!("{self} is missing: give its path with {flag}"))?;
         let search = std::env::var_os("PATH").unwrap_or_default();
@@ -40,7 +45,7 @@ impl Peer {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Contender {
     pub name: String,
-    /// `None` is kafgate.
+    /// `None` is the kafgate that is measured.
     pub peer: Option<Peer>,
     pub program: PathBuf,
     /// Large buffers, or splice.
@@ -62,13 +67,14 @@ impl Contender {
             contenders.push(Self { name: "kafgate, scraped".to_owned(), scraped: true, ..contenders[0].clone() });
         }
         let mut missing = Vec::new();
-        for &peer in options.peers.as_deref().unwrap_or(default_peers) {
+        let chosen = options.peers.as_deref().unwrap_or(default_peers).iter().copied();
+        for peer in chosen.chain(options.baseline.is_some().then_some(Peer::Baseline)) {
             match peer.program(options) {
                 Ok(program) => {
                     let plain = Self { peer: Some(peer), ..Self::kafgate(&peer.to_string(), program) };
                     let tuned = Self { name: format!("{peer}, tuned"), tuned: true, ..plain.clone() };
                     contenders.push(plain);
-                    contenders.extend((peer != Peer::Kroxylicious).then_some(tuned));
+                    contenders.extend(matches!(peer, Peer::Haproxy | Peer::KafkaProxy).then_some(tuned));
                 }
                 Err(line) => missing.push(line),
             }
@@ -83,7 +89,7 @@ impl Contender {
             Some(Peer::KafkaProxy) => self.tuned == (load.size > 4 * KIB),
             // It refuses larger frames.
             Some(Peer::Kroxylicious) => load.size <= 100 * MIB,
-            Some(Peer::Haproxy) | None => true,
+            Some(Peer::Haproxy | Peer::Baseline) | None => true,
         }
     }
 

@@ -15,7 +15,7 @@ pub fn arguments(host: &Host, contender: &Contender, ports: Ports, tls: bool, ex
         Ok(before.iter().map(OsString::from).chain([file.into()]).collect())
     };
     match contender.peer {
-        None => with_file(&["run", "--config"], "toml", kafgate(host, ports, tls, extra)),
+        None | Some(Peer::Baseline) => with_file(&["run", "--config"], "toml", kafgate(host, ports, tls, extra)),
         Some(Peer::Haproxy) => with_file(&["-db", "-f"], "cfg", haproxy(host, ports, tls, contender.tuned)?),
         Some(Peer::KafkaProxy) => Ok(kafka_proxy(host, ports, tls, contender.tuned)),
         Some(Peer::Kroxylicious) => with_file(&["--config"], "yaml", kroxylicious(host, ports, tls)),

@@ -6,6 +6,8 @@ pub mod rows;
 
 use std::time::Duration;
 
+use clap::ValueEnum;
+
 use self::results::{Entrant, Results, RowResults};
 use self::rows::{ROWS, Row};
 use crate::Result;
@@ -18,7 +20,7 @@ use crate::proxy::{Contender, Peer};
 const MEMORY_TURNS: usize = 3;
 
 pub async fn run(host: &Host, options: &Options) -> Result<()> {
-    let (contenders, missing) = Contender::all(options, &Peer::ALL);
+    let (contenders, missing) = Contender::all(options, Peer::value_variants());
     let all_rows = options.rows.is_empty() && options.load.is_empty();
     let named = ROWS.into_iter().filter(|row| all_rows || options.rows.iter().any(|name| name == row.name));
 

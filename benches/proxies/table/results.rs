@@ -126,7 +126,7 @@ impl RowResults {
     }
 
     fn verdict(&self, peer: Peer) -> String {
-        match (self.goals[peer as usize], self.best_of(peer)) {
+        match (self.goals.get(peer as usize).copied().flatten(), self.best_of(peer)) {
             (Some(goal), Some(best)) => format!(" (goal {goal}: {})", met(best.ratio >= goal)),
             _ => String::new(),
         }

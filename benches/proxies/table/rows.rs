@@ -9,7 +9,7 @@ pub struct Row {
     pub title: &'static str,
     pub load: Load,
     pub cost: Cost,
-    /// The least ratio of a peer's cost to kafgate's, in the order of `Peer::ALL`.
+    /// The least ratio of a peer's cost to kafgate's, in the order of `Peer::ALL`. The baseline has none.
     pub goals: [Option<f64>; 3],
     /// The most that kafgate's own cost may be.
     pub ceiling: Option<f64>,
