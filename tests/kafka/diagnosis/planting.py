@@ -12,11 +12,14 @@ DAY = 24 * HOUR
 
 def write(cluster, topic, count, age=0, size=10):
     """`count` records to each partition, stamped `age` seconds ago."""
-    producer = Producer({"bootstrap.servers": cluster.inner, "enable.idempotence": False})
+    errors = []
+    settings = {"enable.idempotence": False, "on_delivery": lambda error, _: errors.append(error)}
+    producer = Producer({"bootstrap.servers": cluster.inner, **settings})
     for partition in range(topic.partitions):
         for _ in range(count):
             producer.produce(topic, b"x" * size, partition=partition, timestamp=int((time.time() - age) * 1000))
     assert producer.flush(120) == 0
+    assert [error for error in errors if error] == []
 
 
 def commit(cluster, topic, offset, group=None):
@@ -35,6 +38,7 @@ def commit(cluster, topic, offset, group=None):
 
 def member(cluster, group, settings=None):
     """It moves only when it is polled, and commits only when told to."""
+    cluster.await_offsets_topic()
     own = {"group.id": group, "enable.auto.commit": False, "auto.offset.reset": "earliest", "log_level": 0}
     return closing(Consumer({"bootstrap.servers": cluster.inner, **own, **(settings or {})}))
 

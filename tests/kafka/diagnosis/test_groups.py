@@ -73,6 +73,7 @@ def test_an_open_transaction_and_the_command_that_ends_it(patient, topic, client
     orders = topic(1)
     producer = Producer({"bootstrap.servers": patient.inner, "transactional.id": "zombie", "log_level": 0})
     producer.init_transactions(120)
+    patient.await_leaders(["__transaction_state"])
     producer.begin_transaction()
     # Old timestamps alone, as in a backfill, do not make it hang.
     producer.produce(orders, b"x", timestamp=int((time.time() - HOUR) * 1000))

@@ -38,9 +38,7 @@ def populate(cluster):
     producer = Producer({"bootstrap.servers": cluster.inner, "enable.idempotence": False})
     for first in range(0, GROUPS, TOPICS_AT_ONCE):
         batch = names[first : first + TOPICS_AT_ONCE]
-        topics = [NewTopic(name, PARTITIONS_EACH, replication_factor=1) for name in batch]
-        for creation in cluster.admin.create_topics(topics, request_timeout=120).values():
-            creation.result()
+        cluster.create(*(NewTopic(name, PARTITIONS_EACH, replication_factor=1) for name in batch))
         for name in batch:
             for record in range(3 * PARTITIONS_EACH):
                 producer.produce(name, b"x", partition=record // 3, timestamp=int((time.time() - HOUR) * 1000))

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
-from . import network, records, tools
+from . import leaders, network, records, tools
 from .jvm import Jvm
 from .process import PATIENCE, Closing, eventually, is_listening
 from .properties import CONTROLLER_ID, CONTROLLER_PORT, INNER, PLAIN, Listener, small_and_quick, write
@@ -96,20 +96,25 @@ class Cluster(Closing):
         topic = Topic(tools.unique("topic"), partitions)
         count = len(self.ids)
         layout = [[self.ids[(p + r) % count] for r in range(min(replicas, count))] for p in range(partitions)]
-        request = NewTopic(topic, partitions, replica_assignment=layout, config=dict(config or {}))
-        self.admin.create_topics([request], request_timeout=PATIENCE)[topic].result()
-
-        def leaders_answer() -> bool:
-            ends = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(partitions)}
-            with suppress(KafkaException):
-                # Having asked a broker too early, librdkafka goes on believing that there is no such topic.
-                if not self.admin.list_topics(topic, timeout=10).topics[topic].partitions:
-                    return False
-                return all(end.result() for end in self.admin.list_offsets(ends, request_timeout=10).values())
-            return False
-
-        eventually(leaders_answer, f"the leaders of {topic}")
+        self.create(NewTopic(topic, partitions, replica_assignment=layout, config=dict(config or {})))
         return topic
+
+    def create(self, *topics: NewTopic) -> None:
+        """Creates topics of any shape, and waits for their leaders."""
+        for creation in self.admin.create_topics(list(topics), request_timeout=PATIENCE).values():
+            creation.result()
+        self.await_leaders([topic.topic for topic in topics])
+
+    def await_leaders(self, topics: Sequence[str] | None = None) -> None:
+        """Waits until every running broker knows the leaders of `topics`, or of all topics, and those leaders serve."""
+        brokers = {node: self._inner_address(node) for node in self.brokers}
+        eventually(lambda: leaders.are_ready(brokers, topics), f"the leaders of {', '.join(topics or ['all topics'])}")
+
+    def await_offsets_topic(self) -> None:
+        """Left to the first group, the topic is created in the middle of a test."""
+        broker = self._inner_address(next(iter(self.brokers)))
+        eventually(lambda: leaders.names_a_coordinator(broker), "a group coordinator")
+        self.await_leaders(["__consumer_offsets"])
 
     def configure_group(self, group: str, name: str, value: object) -> None:
         entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
@@ -123,7 +128,7 @@ class Cluster(Closing):
         return records.values(self.stored(topic, isolation))
 
     def await_in_sync(self) -> None:
-        """Waits until every broker is listed and every replica has caught up."""
+        """Waits until every broker is listed, every replica has caught up and every leader serves."""
 
         def in_sync() -> bool:
             with suppress(KafkaException):
@@ -135,6 +140,7 @@ class Cluster(Closing):
             return False
 
         eventually(in_sync, "all replicas to be in sync")
+        self.await_leaders()
 
     def start(self, *nodes: int) -> None:
         """Starts brokers with the cluster's present settings, and waits until they serve."""
@@ -163,6 +169,9 @@ class Cluster(Closing):
         for process in [*self.brokers.values(), self.controller]:
             process.close()
         shutil.rmtree(self._folder)
+
+    def _inner_address(self, node: int) -> leaders.Address:
+        return self.ip(node), self.listeners["INNER"].port
 
     def _configure(self, node: int) -> Path:
         def each(template: str) -> str:

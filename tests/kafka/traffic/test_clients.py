@@ -44,6 +44,7 @@ def test_the_admin_tools_reach_every_broker(cluster, java):
 
     created = tools.unique("created")
     tool("TopicCommand", "--create", "--topic", created, "--partitions", "3", "--replication-factor", "3")
+    cluster.await_leaders([created])
     topic, group = cluster.topic(), tools.unique("group")
     java.produce(BOOTSTRAP, topic, 60)
     java.consume(BOOTSTRAP, topic, 60, group=group)
