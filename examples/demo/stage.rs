@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use kafgate::config::Config;
-use kafgate::server::Server;
+use kafgate::process::Server;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 use tokio::runtime::{Builder, Runtime};

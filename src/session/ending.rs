@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::net::IpAddr;
 
 use crate::metrics::CloseReason;
 use crate::net::tls::{Leg, explain};
@@ -17,6 +18,19 @@ pub struct Ending {
 impl Ending {
     pub fn new(reason: CloseReason, detail: impl Display) -> Self {
         Self { reason, detail: Some(detail.to_string().into()) }
+    }
+
+    pub fn not_allowed(client: IpAddr) -> Self {
+        Self::new(CloseReason::NotAllowed, format_args!("{client} is not in allow"))
+    }
+
+    /// A side has closed, with an error unless it was an EOF.
+    pub fn of_close(leg: Leg, error: Option<io::Error>) -> Self {
+        match (leg, error) {
+            (_, Some(error)) => Self::of_error(leg, &error),
+            (Leg::Client, None) => CloseReason::ClientClosed.into(),
+            (Leg::Broker, None) => CloseReason::BrokerClosed.into(),
+        }
     }
 
     pub fn of_error(leg: Leg, error: &io::Error) -> Self {

@@ -27,16 +27,18 @@ fn plain_token(username: &str, password: &str) -> String {
 pub enum Step {
     Challenge(Vec<u8>),
     Accept(Vec<u8>),
+    /// Accepts as this principal, unless the connection has logged in as another.
+    AcceptAs(String),
     Reject(String),
 }
 
 type Exchange = Box<dyn FnMut(&[u8]) -> Step + Send>;
+type Begin = Arc<dyn Fn() -> Exchange + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Sasl {
-    mechanism: String,
+    mechanisms: Vec<(String, Begin)>,
     lifetime: Option<Duration>,
-    begin: Arc<dyn Fn() -> Exchange + Send + Sync>,
 }
 
 impl Sasl {
@@ -45,7 +47,13 @@ impl Sasl {
     where
         E: FnMut(&[u8]) -> Step + Send + 'static,
     {
-        Self { mechanism: mechanism.to_owned(), lifetime: None, begin: Arc::new(move || Box::new(begin())) }
+        Self { mechanisms: vec![(mechanism.to_owned(), Arc::new(move || Box::new(begin())))], lifetime: None }
+    }
+
+    /// Also enables the mechanisms of `other`. A connection must keep to its first.
+    pub fn or(mut self, other: Self) -> Self {
+        self.mechanisms.extend(other.mechanisms);
+        self
     }
 
     pub fn plain(username: &str, password: &str) -> Self {
@@ -59,8 +67,8 @@ impl Sasl {
         })
     }
 
-    pub fn mechanism(&self) -> &str {
-        &self.mechanism
+    pub fn enables(&self, mechanism: &str) -> bool {
+        self.mechanisms.iter().any(|(name, _)| name == mechanism)
     }
 
     /// A connection that sends anything but SASL this long after its last login is closed.
@@ -82,11 +90,21 @@ pub struct Login {
     exchange: Option<Exchange>,
     handshake_version: i16,
     accepted_at: Option<Instant>,
+    mechanism: Option<String>,
+    principal: Option<String>,
 }
 
 impl Login {
     pub fn new(sasl: Sasl) -> Self {
-        Self { sasl, api_versions_answered: false, exchange: None, handshake_version: 0, accepted_at: None }
+        Self {
+            sasl,
+            api_versions_answered: false,
+            exchange: None,
+            handshake_version: 0,
+            accepted_at: None,
+            mechanism: None,
+            principal: None,
+        }
     }
 
     pub fn allows(&self, request: &Request) -> bool {
@@ -108,6 +126,7 @@ impl Login {
     pub fn answer_bare_token(&mut self, token: &[u8]) -> Answer {
         match self.step(token) {
             Step::Challenge(bytes) | Step::Accept(bytes) => Answer::Continue(sized(&bytes)),
+            Step::AcceptAs(_) => Answer::Continue(sized(&[])),
             Step::Reject(_) => Answer::Refuse(Vec::new()),
         }
     }
@@ -126,20 +145,28 @@ impl Login {
     }
 
     fn handshake(&mut self, request: &Request) -> Answer {
-        let response = SaslHandshakeResponse::default().with_mechanisms(vec![text(&self.sasl.mechanism)]);
-        if *request.body::<SaslHandshakeRequest>().mechanism != *self.sasl.mechanism {
+        let enabled = &self.sasl.mechanisms;
+        let response =
+            SaslHandshakeResponse::default().with_mechanisms(enabled.iter().map(|(name, _)| text(name)).collect());
+        let wanted = request.body::<SaslHandshakeRequest>().mechanism;
+        let Some((name, begin)) = enabled.iter().find(|(name, _)| *wanted == **name) else {
             return Answer::Refuse(request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
-        }
-        (self.exchange, self.handshake_version) = (Some((self.sasl.begin)()), request.version);
+        };
+        self.exchange = Some(match self.mechanism.get_or_insert_with(|| name.clone()) == name {
+            true => begin(),
+            false => Box::new(|_| Step::Reject("Cannot change mechanisms during re-authentication".into())),
+        });
+        self.handshake_version = request.version;
         Answer::Continue(request.response_frame(&response))
     }
 
     fn authenticate(&mut self, request: &Request) -> Answer {
         let response = SaslAuthenticateResponse::default();
+        let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
         match self.step(&request.body::<SaslAuthenticateRequest>().auth_bytes) {
             Step::Challenge(bytes) => Answer::Continue(request.response_frame(&response.with_auth_bytes(bytes.into()))),
+            Step::AcceptAs(_) => Answer::Continue(request.response_frame(&response.with_session_lifetime_ms(lifetime))),
             Step::Accept(bytes) => {
-                let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
                 let success = response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime);
                 Answer::Continue(request.response_frame(&success))
             }
@@ -153,7 +180,12 @@ impl Login {
     fn step(&mut self, token: &[u8]) -> Step {
         let Some(exchange) = &mut self.exchange else { return Step::Reject("no handshake".into()) };
         let step = exchange(token);
-        if let Step::Accept(_) = step {
+        if let Step::AcceptAs(new) = &step
+            && self.principal.get_or_insert_with(|| new.clone()) != new
+        {
+            return Step::Reject("Cannot change principals during re-authentication".into());
+        }
+        if let Step::Accept(_) | Step::AcceptAs(_) = step {
             (self.exchange, self.accepted_at) = (None, Some(Instant::now()));
         }
         step

@@ -27,10 +27,10 @@ const OFFERED: [(ApiKey, i16, i16); 6] = [
 ];
 
 /// No login is required. The count of iterations is Kafka's default.
-static MECHANISMS: LazyLock<[Sasl; 2]> = LazyLock::new(|| {
+static SASL: LazyLock<Sasl> = LazyLock::new(|| {
     let (username, password, salt) = ("bench", "bench", "sixteen bytes...");
     let scram = Scram { hash: Hash::Sha512, username, password, salt, iterations: 4096, checks_proof: false };
-    [Sasl::plain(username, password), scram.sasl()]
+    Sasl::plain(username, password).or(scram.sasl())
 });
 
 impl BrokerState for Node {
@@ -134,7 +134,7 @@ impl Requests {
         if is_handshake {
             let asked = request.body::<SaslHandshakeRequest>().mechanism;
             // kafgate names some other mechanism to learn whether a login is required.
-            self.login = MECHANISMS.iter().find(|sasl| *sasl.mechanism() == *asked).cloned().map(Login::new);
+            self.login = SASL.enables(&asked).then(|| Login::new(SASL.clone()));
         }
         match self.login.as_mut().and_then(|login| login.answer(&self.node, &request)) {
             Some(Answer::Continue(frame)) => Ok(frame),
