@@ -1,4 +1,4 @@
-//! A scripted broker's side of SASL, as strict as Kafka's.
+//! A broker's side of SASL, as strict as Kafka's, and a client's requests for PLAIN.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,10 +7,21 @@ use kafka_protocol::messages::{
     ApiKey, SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest, SaslHandshakeResponse,
 };
 
-use super::{Link, Reply, Request, sized, text};
+use super::answers::BrokerState;
+use super::frame::{Request, sized, text};
 
 const UNSUPPORTED_SASL_MECHANISM: i16 = 33;
 const SASL_AUTHENTICATION_FAILED: i16 = 58;
+
+/// The two requests of a login with PLAIN.
+pub fn plain_requests(username: &str, password: &str) -> (SaslHandshakeRequest, SaslAuthenticateRequest) {
+    let token = SaslAuthenticateRequest::default().with_auth_bytes(plain_token(username, password).into());
+    (SaslHandshakeRequest::default().with_mechanism(text("PLAIN")), token)
+}
+
+fn plain_token(username: &str, password: &str) -> String {
+    format!("\0{username}\0{password}")
+}
 
 /// The broker's answer to one token.
 pub enum Step {
@@ -21,7 +32,7 @@ pub enum Step {
     Reject(String),
 }
 
-type Exchange = Box<dyn FnMut(&[u8]) -> Step>;
+type Exchange = Box<dyn FnMut(&[u8]) -> Step + Send>;
 type Begin = Arc<dyn Fn() -> Exchange + Send + Sync>;
 
 #[derive(Clone)]
@@ -34,7 +45,7 @@ impl Sasl {
     /// `begin` is called at each handshake, and what it returns is given each of that login's tokens.
     pub fn new<E>(mechanism: &str, begin: impl Fn() -> E + Send + Sync + 'static) -> Self
     where
-        E: FnMut(&[u8]) -> Step + 'static,
+        E: FnMut(&[u8]) -> Step + Send + 'static,
     {
         Self { mechanisms: vec![(mechanism.to_owned(), Arc::new(move || Box::new(begin())))], lifetime: None }
     }
@@ -46,7 +57,7 @@ impl Sasl {
     }
 
     pub fn plain(username: &str, password: &str) -> Self {
-        let ending = format!("\0{username}\0{password}");
+        let ending = plain_token(username, password);
         Self::new("PLAIN", move || {
             let ending = ending.clone();
             move |token: &[u8]| match token.ends_with(ending.as_bytes()) {
@@ -56,10 +67,20 @@ impl Sasl {
         })
     }
 
+    pub fn enables(&self, mechanism: &str) -> bool {
+        self.mechanisms.iter().any(|(name, _)| name == mechanism)
+    }
+
     /// A connection that sends anything but SASL this long after its last login is closed.
     pub fn expiring_after(self, lifetime: Duration) -> Self {
         Self { lifetime: Some(lifetime), ..self }
     }
+}
+
+/// What the broker sends: a frame with its length, or nothing. After a refusal it closes the connection.
+pub enum Answer {
+    Continue(Vec<u8>),
+    Refuse(Vec<u8>),
 }
 
 /// How far one connection has come.
@@ -67,6 +88,7 @@ pub struct Login {
     sasl: Sasl,
     api_versions_answered: bool,
     exchange: Option<Exchange>,
+    handshake_version: i16,
     accepted_at: Option<Instant>,
     mechanism: Option<String>,
     principal: Option<String>,
@@ -74,7 +96,15 @@ pub struct Login {
 
 impl Login {
     pub fn new(sasl: Sasl) -> Self {
-        Self { sasl, api_versions_answered: false, exchange: None, accepted_at: None, mechanism: None, principal: None }
+        Self {
+            sasl,
+            api_versions_answered: false,
+            exchange: None,
+            handshake_version: 0,
+            accepted_at: None,
+            mechanism: None,
+            principal: None,
+        }
     }
 
     pub fn allows(&self, request: &Request) -> bool {
@@ -88,60 +118,61 @@ impl Login {
             }
     }
 
-    pub fn answer(&mut self, request: &Request, link: &mut Link) -> Reply {
-        match ApiKey::try_from(request.key) {
-            Ok(ApiKey::SaslHandshake) => self.handshake(request, link),
-            Ok(ApiKey::SaslAuthenticate) => self.authenticate(request, link),
-            Ok(ApiKey::ApiVersions) => {
-                self.api_versions_answered = request.version <= link.broker.versions()[&request.key].1;
-                Reply::Usual
-            }
-            _ => Reply::Usual,
+    /// After SaslHandshake v0, tokens travel with a length and no header.
+    pub fn awaits_bare_token(&self) -> bool {
+        self.exchange.is_some() && self.handshake_version == 0
+    }
+
+    pub fn answer_bare_token(&mut self, token: &[u8]) -> Answer {
+        match self.step(token) {
+            Step::Challenge(bytes) | Step::Accept(bytes) => Answer::Continue(sized(&bytes)),
+            Step::AcceptAs(_) => Answer::Continue(sized(&[])),
+            Step::Reject(_) => Answer::Refuse(Vec::new()),
         }
     }
 
-    fn handshake(&mut self, request: &Request, link: &mut Link) -> Reply {
+    /// `None` if the request is not one of SASL's.
+    pub fn answer(&mut self, broker: &impl BrokerState, request: &Request) -> Option<Answer> {
+        match ApiKey::try_from(request.key) {
+            Ok(ApiKey::SaslHandshake) => Some(self.handshake(request)),
+            Ok(ApiKey::SaslAuthenticate) => Some(self.authenticate(request)),
+            Ok(ApiKey::ApiVersions) => {
+                self.api_versions_answered = request.version <= broker.versions()[&request.key].1;
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn handshake(&mut self, request: &Request) -> Answer {
         let enabled = &self.sasl.mechanisms;
         let response =
             SaslHandshakeResponse::default().with_mechanisms(enabled.iter().map(|(name, _)| text(name)).collect());
         let wanted = request.body::<SaslHandshakeRequest>().mechanism;
         let Some((name, begin)) = enabled.iter().find(|(name, _)| *wanted == **name) else {
-            let _ = link.write(&request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
-            return Reply::Close;
+            return Answer::Refuse(request.response_frame(&response.with_error_code(UNSUPPORTED_SASL_MECHANISM)));
         };
         self.exchange = Some(match self.mechanism.get_or_insert_with(|| name.clone()) == name {
             true => begin(),
             false => Box::new(|_| Step::Reject("Cannot change mechanisms during re-authentication".into())),
         });
-        if request.version > 0 {
-            return request.reply(&response);
-        }
-        let _ = link.write(&request.response_frame(&response));
-        // After v0, tokens travel with a length and no header.
-        while let Ok(token) = link.read_frame() {
-            match self.step(&token) {
-                Step::Challenge(bytes) => drop(link.write(&sized(&bytes))),
-                Step::Accept(bytes) => return Reply::Send(sized(&bytes)),
-                Step::AcceptAs(_) => return Reply::Send(sized(&[])),
-                Step::Reject(_) => break,
-            }
-        }
-        Reply::Close
+        self.handshake_version = request.version;
+        Answer::Continue(request.response_frame(&response))
     }
 
-    fn authenticate(&mut self, request: &Request, link: &mut Link) -> Reply {
+    fn authenticate(&mut self, request: &Request) -> Answer {
         let response = SaslAuthenticateResponse::default();
         let lifetime = self.sasl.lifetime.unwrap_or_default().as_millis() as i64;
         match self.step(&request.body::<SaslAuthenticateRequest>().auth_bytes) {
-            Step::Challenge(bytes) => request.reply(&response.with_auth_bytes(bytes.into())),
-            Step::AcceptAs(_) => request.reply(&response.with_session_lifetime_ms(lifetime)),
+            Step::Challenge(bytes) => Answer::Continue(request.response_frame(&response.with_auth_bytes(bytes.into()))),
+            Step::AcceptAs(_) => Answer::Continue(request.response_frame(&response.with_session_lifetime_ms(lifetime))),
             Step::Accept(bytes) => {
-                request.reply(&response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime))
+                let success = response.with_auth_bytes(bytes.into()).with_session_lifetime_ms(lifetime);
+                Answer::Continue(request.response_frame(&success))
             }
             Step::Reject(why) => {
                 let refusal = response.with_error_code(SASL_AUTHENTICATION_FAILED).with_error_message(Some(text(&why)));
-                let _ = link.write(&request.response_frame(&refusal));
-                Reply::Close
+                Answer::Refuse(request.response_frame(&refusal))
             }
         }
     }
