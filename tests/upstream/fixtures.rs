@@ -11,6 +11,7 @@ use kafgate::net::tls::ServerContext;
 use kafka_protocol::messages::SaslHandshakeRequest;
 use tempfile::NamedTempFile;
 
+use crate::support::certificate::Leaf;
 use crate::support::{Cluster, PATIENCE};
 
 /// An empty label cannot be put in a DNS query, so the lookup fails without leaving the machine.
@@ -72,11 +73,11 @@ pub fn secret_in(file: &NamedTempFile) -> Secret {
 
 /// A server's settings, and the CA file that trusts it.
 pub fn certified(name: &str) -> (Arc<rustls::ServerConfig>, NamedTempFile) {
-    let issued = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
-    let both = file_with(&(issued.cert.pem() + &issued.signing_key.serialize_pem()));
+    let issued = Leaf::new(&[name], None, |_| {});
+    let both = file_with(&issued.with_key());
     let identity = Identity { cert: both.path().into(), key: both.path().into(), password: None };
     let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
-    (context.config(), file_with(&issued.cert.pem()))
+    (context.config(), file_with(&issued.pem))
 }
 
 /// Serves each connection on a thread of its own, until the process ends.

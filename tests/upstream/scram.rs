@@ -1,9 +1,8 @@
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kafgate::client::Authenticator;
 use kafgate::config::{Credentials, Secret};
-use ring::{digest, hmac, pbkdf2};
 
 use crate::fixtures::*;
+use crate::support::scram::{Hash, Scram};
 use crate::support::{Cluster, Sasl, Step};
 
 const USERNAME: &str = "a=n,n";
@@ -12,33 +11,9 @@ fn authenticator(password: Secret) -> Authenticator {
     Authenticator::new(&Credentials::ScramSha256 { username: USERNAME.into(), password })
 }
 
-/// The server's side of RFC 5802. An impostor accepts any proof, without knowing the password.
-fn server(password: &str, salt: &'static str, iterations: u32, impostor: bool) -> Sasl {
-    let mut salted = [0; 32];
-    let (algorithm, count) = (pbkdf2::PBKDF2_HMAC_SHA256, iterations.min(8192).try_into().unwrap());
-    pbkdf2::derive(algorithm, count, salt.as_bytes(), password.as_bytes(), &mut salted);
-    let mac = |key: &[u8], text: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes());
-    let (client_key, server_key) = (mac(&salted, "Client Key"), mac(&salted, "Server Key"));
-
-    Sasl::new("SCRAM-SHA-256", move || {
-        let mut transcript = String::new();
-        move |token: &[u8]| {
-            let message = str::from_utf8(token).unwrap();
-            if let Some(nonce) = message.strip_prefix("n,,n=a=3Dn=2Cn,r=") {
-                let first = format!("r={nonce}more,s={},i={iterations}", BASE64_STANDARD.encode(salt));
-                transcript = format!("{},{first},", &message[3..]);
-                return Step::Challenge(first.into());
-            }
-            let (unproven, proof) = message.rsplit_once(",p=").unwrap();
-            transcript += unproven;
-            let signature = mac(digest::digest(&digest::SHA256, client_key.as_ref()).as_ref(), &transcript);
-            let right: Vec<u8> = client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
-            if !impostor && proof != BASE64_STANDARD.encode(right) {
-                return Step::Reject("invalid credentials".into());
-            }
-            Step::Accept(format!("v={}", BASE64_STANDARD.encode(mac(server_key.as_ref(), &transcript))).into())
-        }
-    })
+/// An impostor accepts any proof, without knowing the password.
+fn server(password: &'static str, salt: &'static str, iterations: u32, impostor: bool) -> Sasl {
+    Scram { hash: Hash::Sha256, username: USERNAME, password, salt, iterations, checks_proof: !impostor }.sasl()
 }
 
 async fn error_from(sasl: Sasl) -> String {
