@@ -9,14 +9,18 @@ use crate::metrics::CloseReason;
 use crate::net::Arrival;
 use crate::session::Ending;
 
+/// Of version 1, by its specification.
+const LONGEST_LINE: usize = 107;
+
 /// The client that a balancer names, or `None` for the balancer's own health check.
 pub(super) async fn read_proxy_header(arrival: &mut Arrival) -> Result<Option<SocketAddr>, Ending> {
     loop {
         peek_more(arrival, CloseReason::ClientProxyHeader).await?;
         let parsed = HeaderResult::parse(arrival.peeked.bytes());
-        // ppp calls a v1 line with too few fields incomplete, even after its end.
-        let line_has_ended = matches!(parsed, HeaderResult::V1(_)) && arrival.peeked.bytes().contains(&b'\n');
-        if parsed.is_incomplete() && !line_has_ended {
+        // ppp judges a v1 line that has not ended by its fields so far, and one with too few as incomplete.
+        let is_line = arrival.peeked.bytes().starts_with(b"PROXY ");
+        let awaits_end = arrival.peeked.len() < LONGEST_LINE && !arrival.peeked.bytes().contains(&b'\n');
+        if (is_line && awaits_end) || (!is_line && parsed.is_incomplete()) {
             continue;
         }
         let (size, source): (usize, Option<(IpAddr, u16)>) = match parsed {

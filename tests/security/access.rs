@@ -130,7 +130,10 @@ fn a_header_may_be_split_anywhere_or_share_a_packet_with_the_first_request() {
     let rig = Balanced::start("");
     for header in [v1("192.0.2.1"), v2_from("192.0.2.1")] {
         let mut client = rig.connect(&[]);
-        header.chunks(1).for_each(|byte| client.write(byte));
+        for byte in header.chunks(1) {
+            client.write(byte);
+            client.await_being_read();
+        }
         assert_eq!(client.broker_id(), 1);
         let mut client = rig.connect(&[header, raw_request(ECHO, 0, 77, b"hello")].concat());
         assert!(client.read_frame().ends_with(b"hello"));
