@@ -43,6 +43,8 @@ pub struct Limits {
     /// Sessions in all; `None` is as many as the descriptor limit allows.
     pub sessions: Option<usize>,
     pub sessions_per_client: usize,
+    /// For all sessions together, in bytes; `None` is a share of the limit of the cgroup or the process.
+    pub memory: Option<u64>,
     pub request_size: usize,
     pub requests_in_flight: usize,
     /// The most of one response that is kept in memory to be rewritten.
@@ -58,6 +60,7 @@ impl Default for Limits {
         Self {
             sessions: None,
             sessions_per_client: 20_000,
+            memory: None,
             request_size: 256 << 20,
             requests_in_flight: 100_000,
             held_response_size: 16 << 20,

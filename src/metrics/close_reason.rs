@@ -36,6 +36,8 @@ pub enum CloseReason {
     TooManySessionsFromClient,
     RequestTooLarge,
     ResponseTooLarge,
+    MemoryLimit,
+    TlsRecordLimit,
     HandshakeTimeout,
     FirstRequestTimeout,
 

@@ -33,6 +33,7 @@ table! {
         request_size;
         requests_in_flight;
         held_response_size;
+        memory;
         first_request_timeout;
         handshake_timeout;
     };

@@ -42,6 +42,7 @@ pub fn limits(table: &Table) -> Limits {
     Limits {
         sessions: number(limits::sessions),
         sessions_per_client: number(limits::sessions_per_client).unwrap_or(default.sessions_per_client),
+        memory: table.get(limits::memory, values::memory),
         request_size: table.get(limits::request_size, values::size).unwrap_or(default.request_size),
         requests_in_flight: number(limits::requests_in_flight).unwrap_or(default.requests_in_flight),
         held_response_size: table.get(limits::held_response_size, values::size).unwrap_or(default.held_response_size),

@@ -88,6 +88,12 @@ pub fn size(text: &str) -> Parsed<usize> {
     Ok(bytes.min(i32::MAX as u64) as usize)
 }
 
+pub fn memory(text: &str) -> Parsed<u64> {
+    let fix = "write a size of at least 16MiB, such as \"512MiB\"";
+    let ByteSize(bytes) = text.parse().map_err(|_| bad("is not a size", fix))?;
+    if bytes < 16 << 20 { Err(bad("is too small", fix)) } else { Ok(bytes) }
+}
+
 pub fn duration(range: RangeInclusive<Duration>) -> impl Fn(&str) -> Parsed<Duration> {
     move |text| {
         let fix = "write a number and a unit, such as \"500ms\", \"30s\", \"15m\" or \"1h\"";
