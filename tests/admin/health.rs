@@ -1,9 +1,13 @@
 //! Health and readiness, through a process's life.
 
+use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::http::{await_metric, connect, exchange, get, start, status};
-use crate::support::{Cluster, ECHO, Reply, Setup, Signal, eventually, raw_request};
+use kafka_protocol::messages::ApiKey;
+use serde_json::Value;
+
+use crate::http::{await_metric, column, command, connect, exchange, get, start, status};
+use crate::support::{Cluster, ECHO, Reply, Sasl, Setup, Signal, eventually, raw_request};
 
 #[test]
 fn it_is_healthy_at_once_and_ready_only_while_a_broker_answers() {
@@ -19,6 +23,31 @@ fn it_is_healthy_at_once_and_ready_only_while_a_broker_answers() {
     cluster.broker(1).stop();
     eventually("it is not ready", || readiness().code == 503);
     assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
+}
+
+#[test]
+fn it_is_ready_only_if_a_client_can_be_served_beyond_bootstrap() {
+    let cluster = Cluster::start(&[1]);
+    let shared = cluster.broker(1);
+    // Before Kafka 4.4 a broker does not say who it is.
+    shared.offer(ApiKey::ApiVersions as i16, 0, 4);
+    cluster.edit_map(|map| map.nodes.extend([2, 3].map(|id| (id, shared.addr.into()))));
+    let setup = Setup::new(&cluster).with_admin().with("cluster.discovery_interval = '100ms'");
+    let kafgate = setup.listen();
+    let readiness = || get(kafgate.admin(), "/readyz");
+    eventually("no broker can be routed", || {
+        column(&status(&kafgate, "")["clusters"][0]["brokers"], "state") == ["barred"; 3]
+    });
+    let answer = readiness();
+    assert!(answer.code == 503 && answer.body.starts_with("no broker"), "{answer:?}");
+    assert_eq!(status(&kafgate, "")["ready"], false);
+
+    cluster.add(4);
+    eventually("one broker with an address of its own is enough", || readiness().code == 200);
+    cluster.remove(4);
+    eventually("it is not ready", || readiness().code == 503);
+    assert_eq!(kafgate.reload(&setup.with("cluster.leaderless = true").toml())["message"], "reloaded");
+    eventually("a leaderless cluster is ready", || readiness().code == 200);
 }
 
 #[test]
@@ -77,4 +106,52 @@ fn after_an_upgrade_only_the_new_process_accepts_and_readiness_has_no_gap() {
         assert_eq!((&status["pid"], &status["ready"]), (&successor, &true.into()));
     }
     assert!(kafgate.is_running(), "the old process ended, so nothing was shown");
+}
+
+const LOGIN_REJECTED: &str = r#"kafgate_login_rejected{cluster="main"}"#;
+
+#[test]
+fn a_rejected_login_of_kafgate_is_reported_until_its_password_is_fixed() {
+    let (cluster, password) = (Cluster::start(&[1]), tempfile::NamedTempFile::new().unwrap());
+    cluster.require_sasl(Sasl::plain("gate", "first-secret"));
+    fs::write(&password, "first-secret").unwrap();
+    let settings = format!(
+        "[cluster]
+         discovery_interval = '100ms'
+         upstream.sasl = {{ mechanism = 'PLAIN', username = 'gate', password_file = {:?} }}",
+        password.path()
+    );
+    let kafgate = Setup::new(&cluster).with_admin().with(settings).start();
+    let problem = || status(&kafgate, "")["clusters"][0].get("login_problem").cloned();
+    let printed = || {
+        let printed = command(kafgate.admin(), &[], &[]).stdout;
+        // Lines are wrapped.
+        printed.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+
+    cluster.require_sasl(Sasl::plain("gate", "second-secret"));
+    // The change applies to new connections.
+    cluster.broker(1).stop();
+    cluster.broker(1).resume();
+    kafgate.await_words(&["rejected"]);
+    eventually("the status tells of the login", || printed().contains("login"));
+    let text = printed();
+    assert!(text.contains("rejected") && !text.contains("lacks") && !text.contains("secret"), "{text}");
+    assert!(problem().is_some_and(|problem| problem.as_str().unwrap().contains("rejected")), "{:?}", problem());
+    await_metric(&kafgate, LOGIN_REJECTED, 1.0);
+
+    fs::write(&password, "second-secret").unwrap();
+    await_metric(&kafgate, LOGIN_REJECTED, 0.0);
+    eventually("the status has no problem", || problem() == Some(Value::Null));
+    assert!(!printed().contains("rejected"));
+}
+
+#[test]
+fn having_no_login_is_not_reported_as_a_rejected_one() {
+    let cluster = Cluster::start(&[1]);
+    cluster.require_sasl(Sasl::plain("ann", "secret"));
+    let kafgate = Setup::new(&cluster).with_admin().start();
+    eventually("kafgate cannot poll", || status(&kafgate, "")["clusters"][0]["blind"] == true);
+    assert_eq!(status(&kafgate, "")["clusters"][0].get("login_problem"), Some(&Value::Null));
+    await_metric(&kafgate, LOGIN_REJECTED, 0.0);
 }

@@ -1,12 +1,17 @@
 //! Brokers need SASL and kafgate has no credentials, so it learns the map through a client's login.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::{ApiVersionsRequest, ProduceRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
 
-use crate::support::{Client, Cluster, Kafgate, Sasl, Setup, Step, produce, request_frame, text, wait_for};
+use crate::routes::quick;
+use crate::support::{Client, Cluster, Kafgate, Sasl, Setup, Step, eventually, produce, request_frame, text, wait_for};
+use crate::wrong_broker::swap;
 
-fn guarded(ids: &[i32]) -> Cluster {
+const RECONNECTS: usize = 3;
+
+pub fn guarded(ids: &[i32]) -> Cluster {
     let cluster = Cluster::start(ids);
     cluster.require_sasl(Sasl::plain("ann", "secret"));
     cluster
@@ -21,6 +26,28 @@ fn try_log_in(mut client: Client, password: &str) -> Option<(i16, Client)> {
 /// Reconnects, as clients do, until a login succeeds.
 fn ready(kafgate: &Kafgate, id: i32) -> Client {
     wait_for("a login succeeds", || try_log_in(kafgate.connect(id), "secret")).1
+}
+
+/// Logs in, and reconnects no more often than it may take.
+#[track_caller]
+pub fn served(endpoint: SocketAddr) -> Client {
+    let mut attempts = (0..=RECONNECTS).filter_map(|_| try_log_in(Client::connect(endpoint), "secret"));
+    attempts.next().expect("the client is not served within three reconnects").1
+}
+
+/// A kafgate that has learned the routes of brokers 1, 2 and 3 from a client.
+fn with_routes(cluster: &Cluster) -> Kafgate {
+    let kafgate = quick(cluster).start();
+    served(kafgate.bootstrap()).endpoints();
+    assert_eq!([1, 2, 3].map(|id| served(kafgate.endpoint(id)).broker_id()), [1, 2, 3]);
+    kafgate
+}
+
+/// Broker 3 says that 1 and 2 have each other's address.
+fn serve_stale_map(cluster: &Cluster) {
+    let mut map = cluster.map();
+    map.nodes.extend([(1, cluster.broker(2).addr.into()), (2, cluster.broker(1).addr.into())]);
+    cluster.broker(3).serve_map(Some(map));
 }
 
 #[test]
@@ -85,26 +112,107 @@ fn sessions_are_borrowed_at_a_limited_rate() {
 }
 
 #[test]
-fn a_client_that_cannot_be_borrowed_resumes_after_its_broker_restarts_or_moves() {
-    let cluster = Cluster::start(&[1, 2]);
+fn a_client_without_sasl_does_not_make_a_stale_map_count() {
+    let cluster = guarded(&[1, 2, 3]);
+    let kafgate = with_routes(&cluster);
+    serve_stale_map(&cluster);
+    served(kafgate.endpoint(3)).endpoints();
+    let mut stranger = kafgate.connect(1);
+    let addr = stranger.addr().to_string();
+    assert_eq!(stranger.try_broker_id(), None);
+    drop(stranger);
+    kafgate.await_line("its session ends", |line| line["message"] == "session closed" && line["client"] == addr);
+    assert_eq!([1, 2].map(|id| served(kafgate.endpoint(id)).broker_id()), [1, 2]);
+}
+
+#[test]
+fn a_move_that_a_stale_map_once_claimed_is_followed_when_it_really_happens() {
+    let cluster = guarded(&[1, 2, 3]);
+    let kafgate = with_routes(&cluster);
+    let mut on_3 = served(kafgate.endpoint(3));
+    let mut reached_after_a_map = |id| {
+        on_3.endpoints();
+        served(kafgate.endpoint(id)).broker_id()
+    };
+    serve_stale_map(&cluster);
+    assert_eq!([1, 2].map(&mut reached_after_a_map), [1, 2]);
+
+    cluster.broker(3).serve_map(None);
+    swap(&cluster, [1, 2]);
+    for id in [1, 2] {
+        eventually("the refuted claim expires and the move is followed", || reached_after_a_map(id) == id);
+    }
+}
+
+#[test]
+fn after_a_swap_a_client_that_uses_only_one_of_the_two_brokers_is_served() {
+    for used in [2, 1] {
+        let cluster = guarded(&[1, 2, 3]);
+        let kafgate = with_routes(&cluster);
+        swap(&cluster, [1, 2]);
+        served(kafgate.endpoint(3)).endpoints();
+        assert_eq!(served(kafgate.endpoint(used)).broker_id(), used);
+    }
+}
+
+/// Its logins cannot be borrowed, as kafgate cannot tell when one has ended.
+fn with_unknown_mechanism(ids: &[i32]) -> Cluster {
+    let cluster = Cluster::start(ids);
     cluster.require_sasl(Sasl::new("CUSTOM", || |_: &[u8]| Step::Accept(Vec::new())));
+    cluster
+}
+
+fn try_unknown_mechanism(mut client: Client) -> Option<Client> {
+    client.try_call(1, &SaslHandshakeRequest::default().with_mechanism(text("CUSTOM"))).ok()?;
+    client.try_call(2, &SaslAuthenticateRequest::default()).ok().map(|_| client)
+}
+
+/// Bootstraps again, as clients do, until a login on the port of `id` succeeds.
+#[track_caller]
+fn resume(kafgate: &Kafgate, id: i32) -> Client {
+    wait_for("a login succeeds", || {
+        try_unknown_mechanism(kafgate.connect_bootstrap())?.endpoints();
+        try_unknown_mechanism(kafgate.connect(id))
+    })
+}
+
+#[test]
+fn a_client_that_cannot_be_borrowed_resumes_after_its_broker_restarts_or_moves() {
+    let cluster = with_unknown_mechanism(&[1, 2]);
     let kafgate = Setup::new(&cluster).listen();
-    let log_in = |mut client: Client| {
-        client.try_call(1, &SaslHandshakeRequest::default().with_mechanism(text("CUSTOM"))).ok()?;
-        client.try_call(2, &SaslAuthenticateRequest::default()).ok().map(|_| client)
-    };
-    let resume = || {
-        wait_for("a login succeeds", || {
-            log_in(kafgate.connect_bootstrap())?.endpoints();
-            log_in(kafgate.connect(2))
-        })
-    };
-    assert_eq!(resume().broker_id(), 2);
+    assert_eq!(resume(&kafgate, 2).broker_id(), 2);
     cluster.broker(2).stop();
-    assert!(log_in(kafgate.connect(2)).is_none());
+    assert!(try_unknown_mechanism(kafgate.connect(2)).is_none());
     cluster.broker(2).resume();
-    assert_eq!(resume().broker_id(), 2);
+    assert_eq!(resume(&kafgate, 2).broker_id(), 2);
     cluster.remove(2);
     cluster.add(2);
-    assert_eq!(resume().broker_id(), 2);
+    assert_eq!(resume(&kafgate, 2).broker_id(), 2);
+}
+
+#[test]
+fn a_client_that_cannot_be_borrowed_resumes_on_its_own_broker_after_a_swap() {
+    let cluster = with_unknown_mechanism(&[1, 2, 3]);
+    let kafgate = quick(&cluster).start();
+    assert_eq!([1, 2, 3].map(|id| resume(&kafgate, id).broker_id()), [1, 2, 3]);
+    swap(&cluster, [1, 2]);
+    assert_eq!([2, 1].map(|id| resume(&kafgate, id).broker_id()), [2, 1]);
+}
+
+#[test]
+fn a_stale_map_never_misroutes_a_client_that_cannot_be_borrowed() {
+    let cluster = with_unknown_mechanism(&[1, 2, 3]);
+    let kafgate = quick(&cluster).start();
+    let mut on_3 = resume(&kafgate, 3);
+    assert_eq!([1, 2].map(|id| resume(&kafgate, id).broker_id()), [1, 2]);
+    serve_stale_map(&cluster);
+    for id in [1, 2, 1, 2] {
+        on_3.endpoints();
+        // First with the endpoint that it has cached.
+        for _ in 0..2 {
+            let reached = try_unknown_mechanism(kafgate.connect(id)).map(|mut client| client.broker_id());
+            assert!(reached.is_none_or(|reached| reached == id), "the port of {id} reached {reached:?}");
+        }
+        assert_eq!(resume(&kafgate, id).broker_id(), id);
+    }
 }

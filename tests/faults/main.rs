@@ -3,6 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[allow(dead_code)]
+#[path = "../admin/http.rs"]
+mod http;
+
 #[macro_use]
 mod data_path;
 mod held;
@@ -10,12 +14,16 @@ mod held;
 mod bootstrap;
 mod borrowed;
 mod closing;
+mod cluster_id;
 mod drain;
 mod endpoints;
 mod framing;
+mod leaderless;
 mod limits;
 mod logs;
+mod loops;
 mod pipelines;
+mod polls;
 mod reload;
 mod renewal;
 mod rewriting;

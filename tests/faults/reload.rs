@@ -1,10 +1,12 @@
 //! SIGHUP applies a changed config whole, or not at all.
 
 use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, OnceLock, mpsc};
 
 use crate::endpoints::assert_each_endpoint_reaches_its_broker;
 use crate::held::Rebalance;
-use crate::support::{Broker, Client, Cluster, Kafgate, Node, Setup, eventually, own_ip};
+use crate::routes::quick;
+use crate::support::{Broker, Client, Cluster, Kafgate, Node, PATIENCE, Reply, Setup, eventually, own_ip};
 
 #[track_caller]
 fn apply(kafgate: &Kafgate, setup: &Setup) {
@@ -210,7 +212,7 @@ fn no_connection_is_refused_or_dropped_during_reloads() {
 #[test]
 fn two_clusters_whose_seeds_have_one_name_keep_their_own_routes() {
     let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[2]));
-    let behind_one_name = |broker: std::sync::Arc<Broker>| {
+    let behind_one_name = |broker: Arc<Broker>| {
         Setup::with_seeds(["kafka.test:9092"]).with(format!("cluster.dial = ['kafka.test:9092={}']", broker.addr))
     };
     let second = behind_one_name(other.broker(2));
@@ -222,4 +224,70 @@ fn two_clusters_whose_seeds_have_one_name_keep_their_own_routes() {
     assert_eq!(answers(), [Some(1), Some(2)]);
     assert_eq!(kafgate.upgrade()["message"], "upgraded");
     eventually("the new process serves both", || answers() == [Some(1), Some(2)]);
+}
+
+/// kafgate's own requests go unanswered until this is dropped.
+struct HeldPolls {
+    released: Arc<OnceLock<()>>,
+    arrivals: mpsc::Receiver<()>,
+}
+
+impl HeldPolls {
+    fn at(cluster: &Cluster) -> Self {
+        let ((arrived, arrivals), released) = (mpsc::channel(), Arc::new(OnceLock::new()));
+        let release = released.clone();
+        cluster.on_any(move |request, _| {
+            if request.is_poll() && arrived.send(()).is_ok() {
+                release.wait();
+            }
+            Reply::Usual
+        });
+        Self { released, arrivals }
+    }
+
+    #[track_caller]
+    fn await_one(&self) {
+        self.arrivals.recv_timeout(PATIENCE).expect("kafgate asks nothing");
+    }
+}
+
+impl Drop for HeldPolls {
+    fn drop(&mut self) {
+        self.released.get_or_init(|| ());
+    }
+}
+
+/// How long a session waits for a probe that is held.
+const SHORT_WAIT: &str = "cluster.upstream.connect_timeout = '2s'";
+
+#[test]
+fn a_poll_that_began_before_a_reload_does_not_vouch_for_a_pin_to_another_cluster() {
+    let (cluster, other) = (Cluster::start(&[1]), Cluster::start(&[1]));
+    let setup = quick(&cluster).with(SHORT_WAIT);
+    let kafgate = setup.start();
+    assert_eq!(kafgate.connect(1).broker_id(), 1);
+    let (poll, probe) = (HeldPolls::at(&cluster), HeldPolls::at(&other));
+    poll.await_one();
+    apply(&kafgate, &setup.with(format!("cluster.broker = [{{ id = 1, upstream = '{}' }}]", other.broker(1).addr)));
+    drop(poll);
+    probe.await_one();
+    assert_eq!(kafgate.connect(1).try_broker_id(), None, "a request reached the other cluster");
+    drop(probe);
+    assert_eq!(kafgate.connect(1).try_broker_id(), None);
+    assert!(other.sessions().is_empty());
+}
+
+#[test]
+fn after_any_reload_no_session_is_dialled_until_a_probe_has_been_answered() {
+    let cluster = Cluster::start(&[1]);
+    let setup = Setup::new(&cluster).with(SHORT_WAIT);
+    let kafgate = setup.start();
+    let mut open = kafgate.connect(1);
+    assert_eq!(open.broker_id(), 1);
+    let probes = HeldPolls::at(&cluster);
+    apply(&kafgate, &setup.with("cluster.idle_timeout = '2h'"));
+    assert_eq!([kafgate.connect(1), kafgate.connect_bootstrap()].map(|mut new| new.try_broker_id()), [None; 2]);
+    assert_eq!((open.broker_id(), cluster.sessions().len()), (1, 1));
+    drop(probes);
+    eventually("new sessions are served", || kafgate.connect(1).try_broker_id() == Some(1));
 }

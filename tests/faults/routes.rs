@@ -1,23 +1,34 @@
 //! The table from node id to real address follows the cluster.
 
 use kafka_protocol::messages::{ApiKey, MetadataRequest};
+use serde_json::Value;
 
+use crate::http::{column, status};
 use crate::support::samples::{self, records};
-use crate::support::{Cluster, Kafgate, Reply, Setup, eventually};
+use crate::support::{Client, Cluster, Kafgate, Reply, Setup, eventually};
 
 /// Polls ten times a second.
 pub fn quick(cluster: &Cluster) -> Setup {
     Setup::new(cluster).with("cluster.discovery_interval = '100ms'")
 }
 
+/// How often kafgate has asked each of [`Cluster::brokers`] for the map.
+pub fn maps_polled(cluster: &Cluster) -> Vec<usize> {
+    let asked = cluster.brokers().into_iter().map(|broker| broker.polls());
+    asked.map(|polls| polls.iter().filter(|poll| poll.is::<MetadataRequest>()).count()).collect()
+}
+
 /// Waits until kafgate has asked for the map often enough to have acted on what it says now.
 pub fn await_polls(cluster: &Cluster) {
-    let most = || {
-        let asked = cluster.brokers().into_iter().map(|broker| broker.polls());
-        Vec::from_iter(asked.map(|polls| polls.iter().filter(|poll| poll.is::<MetadataRequest>()).count()))
-    };
-    let before = most();
-    eventually("kafgate polls three times", || most().iter().zip(&before).any(|(now, before)| *now >= before + 3));
+    let before = maps_polled(cluster);
+    eventually("kafgate polls three times", || {
+        maps_polled(cluster).iter().zip(&before).any(|(now, before)| *now >= before + 3)
+    });
+}
+
+/// One field of each broker in `/status`.
+pub fn broker_column(kafgate: &Kafgate, field: &str) -> Vec<Value> {
+    column(&status(kafgate, "")["clusters"][0]["brokers"], field)
 }
 
 /// From now on kafgate's own polls get no map.
@@ -252,4 +263,25 @@ fn a_client_that_keeps_fetching_an_old_map_does_not_shut_out_new_sessions() {
         }
         assert_eq!(sessions.join().unwrap(), [Some(2); 5]);
     });
+}
+
+#[test]
+fn that_a_client_reached_a_broker_is_forgotten_with_the_broker() {
+    let cluster = Cluster::start(&[1, 2]);
+    let kafgate = quick(&cluster).with("cluster.port_reuse_after = '100ms'").with_admin().start();
+    let reached = || {
+        let reach = status(&kafgate, "client=127.0.0.7")["reach"].take();
+        let reached = reach.as_array().unwrap().iter().filter(|endpoint| endpoint["reached"] == true);
+        Vec::from_iter(reached.map(|endpoint| endpoint["broker"].clone()))
+    };
+    for id in [1, 2] {
+        assert_eq!(Client::connect_from([127, 0, 0, 7].into(), kafgate.endpoint(id)).broker_id(), id);
+    }
+    assert_eq!(reached(), [1, 2]);
+
+    cluster.remove(2);
+    eventually("broker 2 is forgotten", || broker_column(&kafgate, "id") == [1]);
+    cluster.add(2);
+    eventually("the id is in use again", || broker_column(&kafgate, "state") == ["up", "up"]);
+    assert_eq!(reached(), [1]);
 }

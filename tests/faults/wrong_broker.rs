@@ -1,12 +1,12 @@
 //! A broker's endpoint reaches that broker or nothing.
 
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::Ipv4Addr;
 
 use kafka_protocol::messages::ApiKey;
 
 use crate::routes::{await_polls, quick};
 use crate::support::samples::{self, records};
-use crate::support::{Cluster, Kafgate, Node, Reply, Setup, eventually, own_ip, own_ports};
+use crate::support::{Cluster, Kafgate, Node, Reply, Setup, eventually, own_ports};
 
 #[track_caller]
 fn assert_no_wrong_broker(kafgate: &Kafgate, ids: &[i32]) {
@@ -17,8 +17,18 @@ fn assert_no_wrong_broker(kafgate: &Kafgate, ids: &[i32]) {
 }
 
 /// Brokers before Kafka 4.4 cannot be asked who they are.
-fn without_identity_check(cluster: &Cluster) {
+pub fn without_identity_check(cluster: &Cluster) {
     cluster.brokers().iter().for_each(|broker| broker.offer(ApiKey::ApiVersions as i16, 0, 4));
+}
+
+/// Each of two brokers starts again at the address of the other.
+pub fn swap(cluster: &Cluster, [one, other]: [i32; 2]) {
+    let moves = [(one, cluster.broker(other).addr), (other, cluster.broker(one).addr)];
+    cluster.remove(one);
+    cluster.remove(other);
+    for (id, addr) in moves {
+        cluster.add_at(id, addr);
+    }
 }
 
 #[test]
@@ -86,31 +96,6 @@ fn a_vip_that_only_hints_have_shown_is_not_routed() {
 }
 
 #[test]
-fn brokers_that_advertise_kafgate_itself_make_no_loop() {
-    let cluster = Cluster::start(&[1, 2, 3, 4]);
-    without_identity_check(&cluster);
-    let setup = Setup::new(&cluster);
-    cluster.edit_map(|map| {
-        map.nodes.insert(1, setup.endpoint(1).into());
-        map.nodes.insert(2, setup.bootstrap().into());
-        map.nodes.insert(3, setup.endpoint(4).into());
-    });
-    let kafgate = setup.listen();
-    assert_eq!([1, 2, 3, 4].map(|id| kafgate.connect(id).try_broker_id()), [None, None, None, Some(4)]);
-    kafgate.await_words(&[&setup.bootstrap().to_string(), "upstream"]);
-    assert!(kafgate.sockets() < 40);
-}
-
-#[test]
-fn a_seed_that_is_kafgate_itself_makes_no_loop() {
-    let cluster = Cluster::start(&[1]);
-    let setup = Setup::new(&cluster);
-    let kafgate = setup.clone().with(format!("cluster.bootstrap = ['{}']", setup.bootstrap())).spawn();
-    kafgate.await_words(&["bootstrap", &setup.bootstrap().to_string()]);
-    assert!(kafgate.logged("cluster is reachable").is_empty());
-}
-
-#[test]
 fn an_id_that_has_left_loses_its_route_when_another_takes_its_address() {
     let cluster = Cluster::start(&[1, 2]);
     let kafgate = Setup::new(&cluster).with("cluster.discovery_interval = '1h'").start();
@@ -125,11 +110,7 @@ fn an_id_that_has_left_loses_its_route_when_another_takes_its_address() {
 fn two_brokers_that_swap_addresses_keep_their_ports() {
     let cluster = Cluster::start(&[1, 2, 3]);
     let kafgate = Setup::new(&cluster).with("cluster.discovery_interval = '1h'").start();
-    let [one, two] = [1, 2].map(|id| cluster.broker(id).addr);
-    cluster.remove(1);
-    cluster.remove(2);
-    cluster.add_at(1, two);
-    cluster.add_at(2, one);
+    swap(&cluster, [1, 2]);
     kafgate.connect(3).endpoints();
     assert_eq!([1, 2].map(|id| kafgate.connect(id).broker_id()), [1, 2]);
 }
@@ -191,40 +172,6 @@ fn a_configured_cluster_id_is_held_from_the_start() {
     cluster.broker(1).resume();
     eventually("the right cluster is served", || kafgate.connect(1).try_broker_id() == Some(1));
     assert!(other.sessions().is_empty());
-}
-
-/// A load balancer at `front`, of which kafgate knows nothing.
-fn forward(front: SocketAddr, back: SocketAddr) {
-    let listener = TcpListener::bind(front).unwrap();
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let Ok(server) = TcpStream::connect(back) else { continue };
-            for (from, to) in [(&client, &server), (&server, &client)] {
-                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                std::thread::spawn(move || std::io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
-            }
-        }
-    });
-}
-
-#[test]
-fn a_broker_or_a_seed_that_leads_back_through_a_balancer_makes_no_loop() {
-    let (cluster, balancer) = (Cluster::start(&[1, 2]), SocketAddr::new(own_ip(), 17092));
-    let settings = "limits.sessions = 30\ncluster.upstream.connect_timeout = '500ms'";
-    let setup = Setup::new(&cluster).with(settings);
-    forward(balancer, setup.endpoint(2));
-    cluster.edit_map(|map| drop(map.nodes.insert(2, balancer.into())));
-    let kafgate = setup.start();
-    kafgate.await_words(&[&balancer.to_string(), "leads back"]);
-    assert_eq!([2, 1].map(|id| kafgate.connect(id).try_broker_id()), [None, Some(1)]);
-
-    let seed = SocketAddr::new(own_ip(), 17092);
-    let setup = Setup::with_seeds([seed]).with(settings);
-    forward(seed, setup.bootstrap());
-    let seeded = setup.listen();
-    seeded.await_log("cluster is unreachable");
-    assert_eq!(seeded.connect_bootstrap().try_broker_id(), None);
-    assert!(!(kafgate.stderr() + &seeded.stderr()).contains("too_many_sessions"));
 }
 
 #[test]
