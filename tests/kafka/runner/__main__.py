@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from . import cache, needs
+from . import cache, cargo, needs
 from .needs import REPO, SUITES, Needs
 
 RUNS_KEPT = 8
@@ -38,8 +38,8 @@ def main(arguments: list[str]) -> None:
             run_in_lab(command)
         case []:
             install(needs.files_for([SUITES]))
-            cargo("test")
-            cargo("test", "--features", "aws-msk-iam", "--lib", "--test", "upstream", "--", "msk", "iam")
+            cargo.run("test")
+            cargo.run("test", "--features", "aws-msk-iam", "--lib", "--test", "upstream", "--", "msk", "iam")
             run_in_lab([*PYTEST, str(SUITES)])
         case _:
             named = needs.paths_in(arguments)
@@ -52,23 +52,8 @@ def install(files: list[Path]) -> None:
     os.environ["LAB_FOLDERS"] = json.dumps(folders, default=str)
 
 
-def cargo(command: str, *arguments: str, stdout: int | None = None) -> bytes:
-    if not shutil.which("cargo"):
-        raise SystemExit("The tests need Rust: see https://rustup.rs")
-    return subprocess.run(["cargo", command, "--locked", *arguments], cwd=REPO, check=True, stdout=stdout).stdout
-
-
-def build_binary() -> str:
-    # A test target builds the binary too, and reuses the dependencies that `cargo test` built.
-    built = cargo(
-        "test", "--no-run", "--test", "cli", "--message-format=json-render-diagnostics", stdout=subprocess.PIPE
-    )
-    artifacts = (json.loads(line) for line in built.splitlines())
-    return str(next(item["executable"] for item in artifacts if item.get("target", {}).get("kind") == ["bin"]))
-
-
 def run_in_lab(command: list[str]) -> NoReturn:
-    binary = os.environ.get("LAB_BINARY") or build_binary()
+    binary = os.environ.get("LAB_BINARY") or cargo.build_binary()
     runs = REPO / "target/lab"
     for old in sorted(runs.glob("*"))[:-RUNS_KEPT]:
         is_still_running = Path("/proc", old.name.rpartition("-")[2]).exists()

@@ -13,7 +13,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from . import system
+from . import cargo, system
 from .needs import SUITES, Needs
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kafgate-tests"
@@ -33,6 +33,8 @@ def install(needs: Needs) -> dict[str, Path]:
         folders[name] = _entry(name, requirement, partial(_pip_apart, folders["python"], requirement))
     for name, artifacts in needs.maven.items():
         folders[name] = _entry(name, str(artifacts), partial(_maven, artifacts))
+    for name, commit in needs.commits.items():
+        folders[name] = _entry(name, commit, partial(cargo.build_commit, commit))
     for command, package in needs.conda.items():
         if not shutil.which(command):
             os.environ["PATH"] += f":{_entry('conda', package, partial(_conda, package))}/env/bin"
