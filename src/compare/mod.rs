@@ -23,7 +23,8 @@ pub use scratch::Leftover;
 use crate::addr::{AdvertisedAddr, ListenAddr, RealAddr};
 use crate::client::partitions::Topology;
 use crate::config::{BrokerPorts, Cluster, Config, Credentials, Drain, Limits, Log, LogFormat, Pin, Upstream};
-use crate::server::Server;
+use crate::process::Server;
+use crate::routing::State;
 use direct::Direct;
 use scratch::Scratch;
 use workload::Workload;
@@ -151,11 +152,11 @@ impl Experiment<'_> {
 
 /// Until the proxy has heard from every broker, a VIP has only some to pick from, and a floating one may move.
 async fn await_routes(server: &Server, topology: &Topology) -> Result<(), CompareError> {
-    let deadline = Instant::now() + scratch::PATIENCE;
+    let deadline = Instant::now() + scratch::SETUP_TIMEOUT;
     loop {
-        let table = server.clusters()[0].table();
+        let routes = server.clusters()[0].routes();
         let is_routed =
-            |node| table.brokers.get(node).is_some_and(|broker| broker.vetted && broker.live && broker.bar.is_none());
+            |node| routes.brokers.get(node).is_some_and(|it| it.state == State::Confirmed && it.address.live);
         match topology.brokers.keys().find(|&node| !is_routed(node)) {
             None => return Ok(()),
             Some(&node) if Instant::now() > deadline => return Err(CompareError::NoRoute(node)),

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use clients::{ClientStatus, Reach};
-pub use clusters::{BrokerState, BrokerStatus, ClusterStatus, SeedStatus, Traffic};
-pub(super) use clusters::{discovery_age, is_reachable, mode_name};
+pub use clients::Reach;
+pub use clusters::{BrokerState, BrokerStatus, ClientStatus, ClusterStatus, SeedStatus, Traffic};
+pub(super) use clusters::{discovery_age, mode_name};
 pub use filter::{BadFilter, Filter, Order};
 pub use sessions::{OldestRequest, Session};
 
-use crate::server::Server;
+use crate::process::Server;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -37,8 +37,10 @@ pub struct Status {
 impl Status {
     pub(super) fn of(server: &Server, filter: &Filter) -> Result<Self, BadFilter> {
         let open = server.sessions();
-        let clusters: Vec<_> =
-            server.clusters().iter().map(|gateway| ClusterStatus::of(server, gateway, &open)).collect();
+        let mut clusters = Vec::from_iter(server.clusters().iter().map(|cluster| ClusterStatus::of(cluster)));
+        for cluster in &mut clusters {
+            (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, cluster, &open);
+        }
         filter.check_cluster(&clusters)?;
         let reach = filter.client()?.map(|(address, _)| {
             let reached = server.reached_by(address);
@@ -51,7 +53,7 @@ impl Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             uptime_seconds: seconds(server.uptime()),
-            ready: !server.is_draining() && clusters.iter().any(|cluster| cluster.reachable),
+            ready: !server.is_draining() && server.clusters().iter().any(|cluster| cluster.routes().health.ready),
             draining: server.is_draining(),
             session_limit: server.session_limit(),
             open_sessions,
