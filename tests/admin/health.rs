@@ -74,7 +74,8 @@ fn during_a_drain_it_is_unready_and_goes_on_answering() {
     let readiness = get(kafgate.admin(), "/readyz");
     assert_eq!((readiness.code, readiness.body.as_str()), (503, "draining\n"));
     assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
-    assert_eq!(status(&kafgate, "")["open_sessions"], 1);
+    // The connections that tried the port count until they have been closed.
+    eventually("only the waiting session is open", || status(&kafgate, "")["open_sessions"] == 1);
     await_metric(&kafgate, "kafgate_draining", 1.0);
 }
 
@@ -113,8 +114,8 @@ const LOGIN_REJECTED: &str = r#"kafgate_login_rejected{cluster="main"}"#;
 #[test]
 fn a_rejected_login_of_kafgate_is_reported_until_its_password_is_fixed() {
     let (cluster, password) = (Cluster::start(&[1]), tempfile::NamedTempFile::new().unwrap());
-    cluster.require_sasl(Sasl::plain("gate", "first-secret"));
-    fs::write(&password, "first-secret").unwrap();
+    cluster.require_sasl(Sasl::plain("gate", "first-7f3a"));
+    fs::write(&password, "first-7f3a").unwrap();
     let settings = format!(
         "[cluster]
          discovery_interval = '100ms'
@@ -129,18 +130,18 @@ fn a_rejected_login_of_kafgate_is_reported_until_its_password_is_fixed() {
         printed.split_whitespace().collect::<Vec<_>>().join(" ")
     };
 
-    cluster.require_sasl(Sasl::plain("gate", "second-secret"));
+    cluster.require_sasl(Sasl::plain("gate", "second-7f3a"));
     // The change applies to new connections.
     cluster.broker(1).stop();
     cluster.broker(1).resume();
     kafgate.await_words(&["rejected"]);
     eventually("the status tells of the login", || printed().contains("login"));
     let text = printed();
-    assert!(text.contains("rejected") && !text.contains("lacks") && !text.contains("secret"), "{text}");
+    assert!(text.contains("rejected") && !text.contains("lacks") && !text.contains("7f3a"), "{text}");
     assert!(problem().is_some_and(|problem| problem.as_str().unwrap().contains("rejected")), "{:?}", problem());
     await_metric(&kafgate, LOGIN_REJECTED, 1.0);
 
-    fs::write(&password, "second-secret").unwrap();
+    fs::write(&password, "second-7f3a").unwrap();
     await_metric(&kafgate, LOGIN_REJECTED, 0.0);
     eventually("the status has no problem", || problem() == Some(Value::Null));
     assert!(!printed().contains("rejected"));

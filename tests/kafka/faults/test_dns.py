@@ -49,8 +49,10 @@ def stopped(dns):
     dns.start()
 
 
-def await_unready():
-    return eventually(lambda: (answer := readiness())[0] == 503 and answer[1], "kafgate to be unready")
+def is_unready_for_dns():
+    """While a look-up has yet to time out, kafgate may be unready and not know why."""
+    code, reason = readiness()
+    return code == 503 and "DNS" in reason
 
 
 def test_search_domains_apply_and_etc_hosts_comes_before_dns(gate, cleanup):
@@ -70,7 +72,7 @@ def test_readiness_names_dns_while_no_broker_resolves(gate, named_in_dns, fault,
     gate(advertised, seed)
     assert readiness()[0] == 200
     with fault(dns):
-        assert "DNS" in await_unready()
+        eventually(is_unready_for_dns, "/readyz to name DNS")
     eventually(lambda: readiness()[0] == 200, "kafgate to be ready again")
     eventually(lambda: reached(INGRESS, 30002) == ip_of(2), "broker 2 to be served again")
 
@@ -82,11 +84,9 @@ def test_a_silent_server_takes_neither_threads_nor_the_admin_port_from_a_large_c
 
     def scrape_and_look():
         scrapes.append(seconds_for("/metrics"))
-        return readiness()[0] == 503
+        return is_unready_for_dns()
 
     with ThreadCount(proxy) as threads, silent(dns):
-        eventually(scrape_and_look, "kafgate to be unready")
-        reason = await_unready()
+        eventually(scrape_and_look, "/readyz to name DNS")
     print(f"\n600 brokers and no DNS: {threads.most} threads; slowest of {len(scrapes)} /metrics: {max(scrapes):.3f} s")
     assert threads.most <= MOST_THREADS
-    assert "DNS" in reason
