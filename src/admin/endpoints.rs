@@ -57,7 +57,8 @@ async fn readiness(State(context): State<Arc<Context>>) -> (StatusCode, &'static
         (StatusCode::OK, "ready\n")
     } else if clusters.iter().any(|routes| routes.addresses().any(is_of_dns)) {
         (StatusCode::SERVICE_UNAVAILABLE, "no broker answers: their names do not resolve in DNS\n")
-    } else if clusters.iter().any(|routes| routes.health.reachable) {
+    } else if clusters.iter().any(|routes| routes.health.reachable && routes.brokers.values().any(|it| it.address.live))
+    {
         (StatusCode::SERVICE_UNAVAILABLE, "no broker can be routed\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "no broker answers\n")

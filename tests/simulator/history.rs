@@ -24,6 +24,8 @@ pub struct Setup {
     pub identity_check: bool,
     /// The first seed is another kafgate that serves the same cluster.
     pub other_kafgate: bool,
+    /// Until faults stop, the cluster gives a placeholder for its id, and no other cluster appears.
+    pub initializing: bool,
     /// The one whose progress is checked.
     pub client: Client,
 }
@@ -89,10 +91,13 @@ impl History {
             no_login: rng.bool(),
             identity_check: rng.u8(..4) == 0,
             other_kafgate: rng.u8(..8) == 0,
+            initializing: rng.u8(..16) == 0,
             client: pick(rng, &[Client::Usual, Client::Usual, Client::Unborrowable]),
         };
         let steps = (0..rng.usize(2..14)).map(|_| (pick(rng, &[0, 0, 2, 50, 50, 1100, 4000, 11_000]), step(rng)));
-        Self { setup, steps: steps.collect() }
+        let adds_cluster =
+            |step| matches!(step, Step::PinToOtherCluster(_) | Step::Kafka(Fault::GiveWayToOtherCluster(..)));
+        Self { setup, steps: steps.filter(|&(_, step)| !(setup.initializing && adds_cluster(step))).collect() }
     }
 }
 

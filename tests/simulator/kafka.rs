@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kafgate::addr::{HostPort, NodeId, RealAddr};
 use kafgate::routing::ClusterMap;
 
-use crate::history::Fault;
+use crate::history::{Fault, Setup};
 
 pub const CLUSTER_ID: &str = "ours";
 /// A load balancer in front of every broker.
@@ -39,6 +39,7 @@ pub enum Kind {
 pub struct Kafka {
     /// The controller's map.
     pub registered: Hosts,
+    pub cluster_id: &'static str,
     processes: BTreeMap<String, Process>,
     /// Where each broker last ran.
     homes: Hosts,
@@ -52,8 +53,9 @@ pub fn at(host: &str) -> RealAddr {
 }
 
 impl Kafka {
-    pub fn of(brokers: i32) -> Self {
-        let mut kafka = Self::default();
+    pub fn of(Setup { brokers, initializing, .. }: Setup) -> Self {
+        let mut kafka =
+            Self { cluster_id: if initializing { "redpanda.initializing" } else { CLUSTER_ID }, ..Self::default() };
         kafka.put(OTHER_CLUSTER, Kind::OtherCluster { rejects_logins: false });
         (1..=brokers).for_each(|id| kafka.start(id, &format!("h{id}")));
         kafka
@@ -78,8 +80,8 @@ impl Kafka {
     /// What `process` answers on a connection that was made to `host`.
     pub fn map(&self, process: &Process, host: &str) -> ClusterMap {
         let (cluster_id, hosts) = match process.kind {
-            Kind::Broker(_) => (CLUSTER_ID, process.stale_map.as_ref().unwrap_or(&self.registered)),
-            _ => ("other", &Hosts::from([(1, host.to_owned()), (OTHER_ID, OTHER_CLUSTER.to_owned())])),
+            Kind::Broker(_) => (self.cluster_id, process.stale_map.as_ref().unwrap_or(&self.registered)),
+            _ => (OTHER_CLUSTER, &Hosts::from([(1, host.to_owned()), (OTHER_ID, OTHER_CLUSTER.to_owned())])),
         };
         let is_rewritten = host.starts_with(OTHER_KAFGATE);
         let told = |id: i32, real: &str| if is_rewritten { at(&format!("{OTHER_KAFGATE}{id}")) } else { at(real) };
@@ -156,6 +158,7 @@ impl Kafka {
 
     /// Faults stop. Brokers that are down stay down, and whatever has taken an old address stays there.
     pub fn calm(&mut self) {
+        self.cluster_id = CLUSTER_ID;
         let homes = self.homes.clone();
         self.processes.retain(|host, process| !matches!(process.kind, Kind::Broker(id) if homes[&id] != *host));
         self.processes.values_mut().for_each(|process| (process.stale_map, process.slow) = (None, false));

@@ -10,7 +10,7 @@ use crate::kafka::{Kafka, OTHER_KAFGATE, at};
 use crate::proxy::{Checked, INTERVAL, PORT_REUSE_AFTER, Proxy, ensure};
 
 pub fn check(History { setup, steps }: &History) -> Checked {
-    let mut proxy = Proxy::new(*setup, Kafka::of(setup.brokers), Instant::now());
+    let mut proxy = Proxy::new(*setup, Kafka::of(*setup), Instant::now());
     for &(pause, step) in steps {
         proxy.pass(Duration::from_millis(pause))?;
         play(&mut proxy, step)?;
@@ -147,7 +147,7 @@ fn readiness(proxy: &Proxy, setup: &Setup) -> Checked {
         (setup.no_login && !can_serve) || (kafka.is_misconfigured() && kafka.registered.keys().any(|&id| id > 10));
     ensure!(
         routes.health.ready == can_serve || may_differ,
-        "readiness: ready is {} with {routes:#?}",
+        "readiness: ready is {} with {routes:?}",
         routes.health.ready
     );
     Ok(())

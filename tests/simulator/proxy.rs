@@ -83,7 +83,7 @@ impl Proxy {
         let seeds = setup.other_kafgate.then_some(OTHER_KAFGATE).into_iter().chain(["h1", BALANCER]);
         let ports = PortRange { first: 30000, last: 30000 + 10 * (1 + setup.brokers as u16 / 10) - 1 };
         let config = Cluster {
-            cluster_id: Some(CLUSTER_ID.to_owned()),
+            cluster_id: (!setup.initializing).then(|| CLUSTER_ID.to_owned()),
             broker_ports: BrokerPorts::Range { bound: ports, advertised: ports },
             discovery_interval: INTERVAL,
             port_reuse_after: PORT_REUSE_AFTER,
@@ -266,7 +266,7 @@ impl Proxy {
             Event::Map(source, map, _) => (source, map),
             _ => return,
         };
-        let is_ours = map.cluster_id.as_deref() == Some(CLUSTER_ID);
+        let is_ours = map.cluster_id.as_deref() != Some(OTHER_CLUSTER);
         let here = Vec::from_iter(
             map.brokers.iter().filter(|(_, real)| is_ours && real == source.target.real()).map(|it| it.0),
         );
@@ -295,7 +295,8 @@ impl Proxy {
     }
 
     fn check_change(&self, before: &Snapshot, after: &Snapshot) -> Checked {
-        let is_ours = after.cluster_id.as_deref() == Some(CLUSTER_ID) && !after.brokers.contains_key(&NodeId(OTHER_ID));
+        let is_ours =
+            after.cluster_id.as_deref() != Some(OTHER_CLUSTER) && !after.brokers.contains_key(&NodeId(OTHER_ID));
         ensure!(is_ours, "no loops: another cluster's map was believed");
         for (&node, broker) in &after.brokers {
             let target = &broker.address.target;

@@ -8,7 +8,7 @@ use crate::proxy::{INTERVAL, Proxy};
 
 fn running(brokers: i32) -> Proxy {
     let setup = Setup { brokers, no_login: false, other_kafgate: false, ..History::of(0).setup };
-    let mut proxy = Proxy::new(setup, Kafka::of(brokers), Instant::now());
+    let mut proxy = Proxy::new(setup, Kafka::of(setup), Instant::now());
     proxy.pass(INTERVAL + INTERVAL / 2).unwrap();
     proxy.probes.clear();
     proxy
@@ -43,7 +43,7 @@ fn a_client_that_retries_a_dead_broker_adds_almost_no_load_on_the_others() {
 #[test]
 fn clients_that_never_log_in_do_not_keep_another_from_being_borrowed() {
     let setup = Setup { brokers: 3, no_login: true, other_kafgate: false, ..History::of(0).setup };
-    let mut proxy = Proxy::new(setup, Kafka::of(3), Instant::now());
+    let mut proxy = Proxy::new(setup, Kafka::of(setup), Instant::now());
     for _ in 0..200 {
         proxy.connect(Some(2), Client::NeverLogsIn, false).unwrap();
     }
