@@ -69,7 +69,7 @@ impl Experiment<'_> {
     async fn compare(&self, direct: &mut Direct, scratch: &mut Scratch) -> Result<Comparison, CompareError> {
         let topology = self.unless_interrupted(scratch.await_ready(direct)).await?;
         let mut comparison = Comparison { brokers: topology.brokers.len(), clients: 0, modes: Vec::new() };
-        for (&arrangement, lanes) in Arrangement::VARIANTS.iter().zip(scratch.lanes()) {
+        for (&arrangement, partition_sets) in Arrangement::VARIANTS.iter().zip(scratch.partition_sets()) {
             (self.progress)(&format!("{arrangement}: writing"));
             let server = Server::start(self.config(arrangement, &topology))?;
             let bootstrap = RealAddr(server.clusters()[0].config().bootstrap_endpoint.0.clone());
@@ -77,17 +77,18 @@ impl Experiment<'_> {
             let outcome = self.unless_interrupted(async {
                 await_routes(&server, &topology).await?;
                 let workload = Workload::new(bootstrap, login, &scratch.name, &topology)?;
-                let (acks_all, acks_0) = workload.write(&lanes).await;
-                let stored = scratch.count_stored(direct, &lanes).await?;
+                let (acks_all, acks_0) = workload.write(&partition_sets).await;
+                let stored = scratch.count_stored(direct, &partition_sets).await?;
                 (self.progress)(&format!("{arrangement}: reading back"));
                 let read_back = workload.read(&stored).await;
                 comparison.clients = 2 * workload::PRODUCERS + stored.len();
 
-                let with_stored = |records, lane: &[i32]| Records {
-                    stored: lane.iter().filter_map(|index| stored.get(index)).sum(),
+                let with_stored = |records, partitions: &[i32]| Records {
+                    stored: partitions.iter().filter_map(|index| stored.get(index)).sum(),
                     ..records
                 };
-                let (acks_all, acks_0) = (with_stored(acks_all, &lanes.acks_all), with_stored(acks_0, &lanes.acks_0));
+                let (acks_all, acks_0) =
+                    (with_stored(acks_all, &partition_sets.acks_all), with_stored(acks_0, &partition_sets.acks_0));
                 let (errors, landings) = workload.into_log();
                 Ok(Outcome {
                     name: arrangement,

@@ -14,7 +14,7 @@ use super::{Arrangement, CompareError, Failure, PREFIX, requests};
 use crate::addr::NodeId;
 use crate::client::partitions::{EARLIEST, Isolation, OffsetQuery, Topology, checked, text};
 
-/// Each arrangement has two lanes of partitions, so that offsets alone tell whose records were stored.
+/// Each arrangement has two partition_sets of partitions, so that offsets alone tell whose records were stored.
 const LANES: usize = 2 * Arrangement::VARIANTS.len();
 
 /// A lane has a partition for each broker, up to this many. More would show nothing new.
@@ -36,7 +36,7 @@ pub struct Scratch {
 
 /// The partitions of one arrangement.
 #[derive(Default)]
-pub struct Lanes {
+pub struct PartitionSets {
     pub acks_all: Vec<i32>,
     pub acks_0: Vec<i32>,
 }
@@ -116,19 +116,25 @@ impl Scratch {
     }
 
     /// Deals out the partitions so that each lane has as many different leaders as can be.
-    pub fn lanes(&self) -> [Lanes; LANES / 2] {
+    pub fn partition_sets(&self) -> [PartitionSets; LANES / 2] {
         let mut partitions: Vec<(NodeId, i32)> = self.leaders.iter().map(|(&index, &leader)| (leader, index)).collect();
         partitions.sort();
         let lane = |first| partitions.iter().skip(first).step_by(LANES).map(|&(_, index)| index).collect();
-        std::array::from_fn(|place| Lanes { acks_all: lane(2 * place), acks_0: lane(2 * place + 1) })
+        std::array::from_fn(|place| PartitionSets { acks_all: lane(2 * place), acks_0: lane(2 * place + 1) })
     }
 
     /// Writes one more record to each partition, whose offset is the count. The end offset that brokers report would
     /// leave out acks=0 records that followers have yet to copy.
-    pub async fn count_stored(&self, direct: &mut Direct, lanes: &Lanes) -> Result<BTreeMap<i32, i64>, CompareError> {
+    pub async fn count_stored(
+        &self,
+        direct: &mut Direct,
+        partition_sets: &PartitionSets,
+    ) -> Result<BTreeMap<i32, i64>, CompareError> {
         let mut stored = BTreeMap::new();
-        for (&index, &leader) in
-            self.leaders.iter().filter(|(index, _)| lanes.acks_all.contains(index) || lanes.acks_0.contains(index))
+        for (&index, &leader) in self
+            .leaders
+            .iter()
+            .filter(|(index, _)| partition_sets.acks_all.contains(index) || partition_sets.acks_0.contains(index))
         {
             let offset = direct.ask(leader, async |broker| requests::produce(broker, &self.name, index, 1).await).await;
             stored.insert(

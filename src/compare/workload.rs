@@ -14,7 +14,7 @@ use kafka_protocol::records::RecordBatchDecoder;
 use tokio::time::{Instant, sleep};
 
 use super::direct::DEAD_PEER_TIMEOUT;
-use super::scratch::Lanes;
+use super::scratch::PartitionSets;
 use super::{CompareError, Failure, Landing, Records, requests};
 use crate::addr::{NodeId, RealAddr};
 use crate::client::partitions::Topology;
@@ -57,10 +57,10 @@ impl<'a> Workload<'a> {
     }
 
     /// Returns what the acks=all and the acks=0 producers believe.
-    pub async fn write(&self, lanes: &Lanes) -> (Records, Records) {
+    pub async fn write(&self, partition_sets: &PartitionSets) -> (Records, Records) {
         tokio::join!(
-            self.producers(&lanes.acks_all, Client::send_acknowledged),
-            self.producers(&lanes.acks_0, Client::send_unacknowledged)
+            self.producers(&partition_sets.acks_all, Client::send_acknowledged),
+            self.producers(&partition_sets.acks_0, Client::send_unacknowledged)
         )
     }
 

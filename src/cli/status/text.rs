@@ -97,12 +97,12 @@ fn sessions(page: &mut Page, status: &Status) {
 /// What a client chooses comes last, where its length and its script upset no other column.
 fn session_row(session: &Session, names_cluster: bool) -> Vec<String> {
     let cluster = session.cluster.as_ref().filter(|_| names_cluster).map(|name| format!("{name}/")).unwrap_or_default();
-    let door = if session.via_bootstrap { " (bootstrap)" } else { "" };
+    let via = if session.via_bootstrap { " (bootstrap)" } else { "" };
     let oldest =
         session.oldest_request.as_ref().map(|request| format!("{} {}", request.api, span(request.age_seconds)));
     vec![
         session.client.to_string(),
-        format!("{cluster}{}{door}", or_dash(session.broker)),
+        format!("{cluster}{}{via}", or_dash(session.broker)),
         or_dash(session.upstream_source),
         span(session.age_seconds),
         size(session.bytes_to_broker),
