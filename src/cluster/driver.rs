@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -21,6 +21,9 @@ use crate::routing::{Command, Decision, Event, Layout, Request, Router, Snapshot
 const INBOX: usize = 1024;
 /// Each may list thousands of brokers.
 const QUEUED_MAPS: usize = 64;
+
+/// A step over a thousand brokers takes milliseconds, on the thread that accepts. Events gather for up to this long.
+const LONGEST_GATHERING: Duration = Duration::from_millis(20);
 
 struct Driver<F> {
     handle: Arc<ClusterHandle>,
@@ -81,13 +84,18 @@ impl<F: Fn(&Snapshot, &Snapshot)> Driver<F> {
     async fn run(mut self, mut inbox: mpsc::Receiver<Message>, mut queued_maps: mpsc::Receiver<Event>) {
         let (mut messages, mut maps) = (Vec::new(), Vec::new());
         loop {
+            let began = Instant::now();
             let wake_at = self.step(std::mem::take(&mut messages), std::mem::take(&mut maps));
+            let gathering = (8 * began.elapsed()).min(LONGEST_GATHERING);
             tokio::select! {
                 _ = inbox.recv_many(&mut messages, INBOX) => {}
                 _ = queued_maps.recv_many(&mut maps, QUEUED_MAPS) => {}
                 () = tokio::time::sleep_until(wake_at.into()) => {}
             }
-            // Other answers that are ready join this batch.
+            // The timer cannot wait for less than a millisecond.
+            if gathering.as_millis() > 1 {
+                tokio::time::sleep_until((began + gathering).into()).await;
+            }
             tokio::task::yield_now().await;
             messages.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(INBOX));
             // Last, so that no request is decided before a map that its client has seen.

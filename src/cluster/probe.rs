@@ -13,7 +13,7 @@ use super::settings::Settings;
 use crate::addr::RealAddr;
 use crate::client::{Api, BrokerIdentity, ClientError, Connection};
 use crate::config::ClientTls;
-use crate::net::dial::{DialError, Stage, TunnelError};
+use crate::net::dial::{DialError, Purpose, Stage, TunnelError};
 use crate::routing::{Event, Failure, FailureKind, Outcome, Probe, Question, Report, Source, Unroutable};
 use crate::wire::api::API_VERSIONS;
 
@@ -73,9 +73,15 @@ impl Task {
 
     async fn probe(&mut self, probe: &Probe) -> Result<Outcome, Failure> {
         let (settings, target) = (self.settings.clone(), &probe.source.target);
+        self.hops = None;
         let (kept, earlier) = (self.kept.take(), std::mem::take(&mut self.resolved));
         let dialled = RealAddr(target.dialled().clone());
-        self.resolved = settings.dialer.resolve(target.real(), Some(&dialled)).await.map_err(dial_failure)?;
+        let purpose = match probe.question {
+            Question::MapOnNewConnection => Purpose::Dial,
+            _ if earlier.is_empty() => Purpose::Retry,
+            _ => Purpose::Probe,
+        };
+        self.resolved = settings.dialer.resolve(target.real(), Some(&dialled), purpose).await.map_err(dial_failure)?;
         self.resolved.sort();
         if leads_back(&settings, probe, &self.resolved) {
             return Err(Failure::new(FailureKind::LeadsBack, Unroutable::LeadsBack));
@@ -128,6 +134,7 @@ impl Task {
         question: Question,
     ) -> Result<Outcome, ClientError> {
         let (connection, cluster) = (&mut kept.0, &self.settings.config);
+        self.hops = Some(connection.kafgates().count());
         let outcome = if question == Question::Alive {
             connection.ping().await.map(|()| Outcome::Alive)?
         } else {

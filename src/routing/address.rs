@@ -1,7 +1,7 @@
 //! All that is known about one target. `None` is earlier than any time.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::evidence::{Failure, FailureKind, Source};
 use crate::addr::NodeId;
@@ -65,6 +65,14 @@ impl Address {
         // A broker that is fenced is missing from its own map, and is still the same broker.
         if occupant != Occupant::Unknown || !matches!(self.occupant, Occupant::Brokers(_)) {
             (self.occupant, self.proven_at) = (occupant, Some(at));
+        }
+    }
+
+    /// Only a client's login could show that the other cluster has gone, so after a while clients may be sent again.
+    pub fn expire_other_cluster(&mut self, lifetime: Duration, now: Instant) {
+        let is_old = self.mapped_at.is_some_and(|at| now >= at + lifetime);
+        if self.occupant == Occupant::OtherCluster && self.wants_login() && is_old {
+            self.occupant = Occupant::WrongBroker;
         }
     }
 

@@ -31,6 +31,10 @@ impl Table {
         if failure.as_ref().is_some_and(|failure| !failure.kind.is_about_login()) {
             self.maps.retain(|recent| recent.from != source.target);
         }
+        if self.addresses.get(&source.target).is_some_and(|address| address.hops.is_some() && address.hops < hops) {
+            // A kafgate has been put on the way, and the others may be behind it too. Those that answer will say.
+            self.addresses.values_mut().filter(|other| other.hops < hops).for_each(|address| address.hops = None);
+        }
         let Some(address) = self.addresses.get_mut(&source.target) else { return Vec::new() };
         address.record_probe(source, failure, resolved);
         address.hops = hops.or(address.hops);
@@ -63,14 +67,15 @@ impl Table {
     /// Draws what follows from the evidence and the time: moves, absences and ports.
     pub fn advance(&mut self, now: Instant) {
         self.track_addresses();
-        let reuse_after = self.config.port_reuse_after;
+        let (reuse_after, lifetime) = (self.config.port_reuse_after, self.claim_lifetime());
+        self.addresses.values_mut().for_each(|address| address.expire_other_cluster(lifetime, now));
         for node in Vec::from_iter(self.brokers.keys().copied()) {
             let Some(mut entry) = self.brokers.remove(&node) else { continue };
             if let Some((target, proven_at)) = self.proven_move(node, &entry) {
                 entry.claims.retain(|claim| claim.target != target && !self.is_answered(claim));
                 (entry.target, entry.routed_at, entry.listed_at) = (target, proven_at, now);
             }
-            entry.claims.retain(|claim| now < claim.heard_at + self.claim_lifetime() || !self.is_answered(claim));
+            entry.claims.retain(|claim| now < claim.heard_at + lifetime || !self.is_answered(claim));
             match self.is_in_cluster(node, &entry) {
                 Some(true) => entry.absent_since = None,
                 Some(false) => _ = entry.absent_since.get_or_insert(now),
@@ -148,7 +153,7 @@ impl Table {
                 (address.wants_login() && address.excludes(node)).then(|| entry.target.clone())?
             }
             Some(_) => Target::of_broker(&self.config, node, real),
-            None if !has_room => return None,
+            None if !has_room || node.0 < 0 => return None,
             None => {
                 let target = Target::of_broker(&self.config, node, real);
                 self.brokers.insert(node, Entry::new(target.clone(), at));

@@ -13,6 +13,8 @@ mod router;
 mod schedule;
 mod snapshot;
 mod table;
+#[cfg(test)]
+mod tests;
 mod waiting;
 
 pub use endpoints::Endpoint;

@@ -145,7 +145,10 @@ impl Schedule {
         let under_way = self.slots.values().filter_map(Slot::under_way_since);
         let mut room = at_once - under_way.filter(|&since| now < since + slow).count().min(at_once);
         let (mut probes, mut times) = (Vec::new(), vec![self.round_at + between_rounds, self.poll.began_at + SLOW]);
-        for target in table.seeds.iter().chain(table.addresses.keys()) {
+        // Those that have waited longest go first, or a round that outlasts its interval would never reach the last.
+        let mut in_turn = Vec::from_iter(table.seeds.iter().chain(table.addresses.keys()));
+        in_turn.sort_by_cached_key(|target| self.slots[*target].asked_at);
+        for target in in_turn {
             let Some(slot) = self.slots.get_mut(target) else { continue };
             if let Some(need) = slot.need.filter(|_| slot.under_way_since().is_none()) {
                 let (question, pause) = match need {

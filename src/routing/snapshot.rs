@@ -74,7 +74,10 @@ pub enum Unroutable {
     SharedAddress(NodeId),
     #[error("it has left its address, and broker {0} has it")]
     Replaced(NodeId),
-    #[error("it has moved, and its new address does not answer; fix its advertised.listeners, or give --dial")]
+    #[error(
+        "what answers at its address advertises another one, which kafgate cannot reach; if it has moved, give --dial \
+         for the new address, and if a dial rule or pin leads to another of its listeners, correct that"
+    )]
     Moved,
     #[error("another broker answers at its address; fix its advertised.listeners, or give --dial or a pinned upstream")]
     WrongBroker,
@@ -158,8 +161,12 @@ impl Snapshot {
 
     /// What clients are told for the brokers of `map`, which the router may not have seen yet.
     pub fn advertise(self: Arc<Self>, map: &ClusterMap) -> impl Fn(NodeId) -> AdvertisedAddr + use<> {
-        let new: BTreeSet<_> =
-            map.brokers.iter().map(|(node, _)| *node).filter(|node| !self.brokers.contains_key(node)).collect();
+        let new: BTreeSet<_> = map
+            .brokers
+            .iter()
+            .map(|(node, _)| *node)
+            .filter(|node| node.0 >= 0 && !self.brokers.contains_key(node))
+            .collect();
         let mut new_ports = Ports::default();
         new.into_iter().for_each(|node| new_ports.offer(&self.config, node));
         move |node| {
@@ -187,7 +194,7 @@ impl Snapshot {
     pub fn is_news(&self, map: &ClusterMap, extent: Extent) -> bool {
         let only_source = self.health.cannot_poll;
         let differs = |(node, real): &(NodeId, RealAddr)| match self.brokers.get(node) {
-            None => self.brokers.len() < MOST_BROKERS,
+            None => self.brokers.len() < MOST_BROKERS && node.0 >= 0,
             Some(broker) if broker.address.target.real() != real => true,
             Some(broker) => only_source && (broker.state != State::Confirmed || !broker.is_present()),
         };

@@ -112,6 +112,9 @@ impl Table {
             self.brokers =
                 pinned.map(|(id, real)| (id, Entry::new(Target::of_broker(&config, id, real), now))).collect();
             self.maps.clear();
+            self.addresses
+                .values_mut()
+                .for_each(|it| *it = Address { finding: it.finding.take(), ..Address::default() });
         }
         for (&node, entry) in &mut self.brokers {
             for target in entry.claims.iter_mut().map(|claim| &mut claim.target).chain([&mut entry.target]) {

@@ -121,3 +121,21 @@ fn a_second_kafgate_discovers_a_cluster_through_one_that_lends_its_login() {
     let outer = Setup::with_seeds([inner.bootstrap()]).start();
     assert_eq!(assert_each_endpoint_reaches_its_broker(outer.bootstrap()), outer.endpoints(&[1, 2]));
 }
+
+#[test]
+fn seeds_that_are_slow_to_fail_do_not_keep_the_last_one_from_being_asked() {
+    let (cluster, failing) = (Cluster::start(&[1]), Cluster::start(&[2, 3, 4, 5, 6, 7]));
+    failing.on_any(|_, _| {
+        // As a balancer does that looks for a backend first.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        Reply::Close
+    });
+    let seeds = failing.brokers().into_iter().chain(cluster.brokers()).map(|broker| broker.addr);
+    assert_eq!(Setup::with_seeds(seeds).start().connect(1).broker_id(), 1);
+}
+
+#[test]
+fn a_negative_id_takes_no_port() {
+    let cluster = Cluster::start(&[-1, 9]);
+    assert_eq!(Setup::new(&cluster).start().connect(9).broker_id(), 9);
+}

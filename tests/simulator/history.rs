@@ -73,10 +73,14 @@ pub enum Fault {
     Rejoin(i32),
     /// It moves, and a broker of another cluster starts at its old address. The flag says if that rejects logins.
     GiveWayToOtherCluster(i32, bool),
+    /// Another cluster has its address until faults stop.
+    Displace(i32),
     /// It moves, and its old address leads to kafgate.
     GiveWayToLoop(i32),
     /// It moves, and packets to its old address are dropped, with no connection closed.
     Vanish(i32),
+    /// It moves back to its first address, unless another broker has that.
+    Return(i32),
     /// The first advertises the address of the second.
     Share(i32, i32),
     Slow(i32),
@@ -95,8 +99,12 @@ impl History {
             client: pick(rng, &[Client::Usual, Client::Usual, Client::Unborrowable]),
         };
         let steps = (0..rng.usize(2..14)).map(|_| (pick(rng, &[0, 0, 2, 50, 50, 1100, 4000, 11_000]), step(rng)));
-        let adds_cluster =
-            |step| matches!(step, Step::PinToOtherCluster(_) | Step::Kafka(Fault::GiveWayToOtherCluster(..)));
+        let adds_cluster = |step| {
+            matches!(
+                step,
+                Step::PinToOtherCluster(_) | Step::Kafka(Fault::GiveWayToOtherCluster(..) | Fault::Displace(_))
+            )
+        };
         Self { setup, steps: steps.filter(|&(_, step)| !(setup.initializing && adds_cluster(step))).collect() }
     }
 }
@@ -123,6 +131,8 @@ fn step(rng: &mut Rng) -> Step {
         GiveWayToOtherCluster(a, rejects),
         GiveWayToLoop(a),
         Vanish(a),
+        Displace(a),
+        Return(a),
         Share(a, b),
         Slow(a),
     ];

@@ -111,7 +111,9 @@ impl Kafka {
         | Rejoin(id)
         | GiveWayToOtherCluster(id, _)
         | GiveWayToLoop(id)
+        | Displace(id)
         | Vanish(id)
+        | Return(id)
         | Share(id, _)
         | Slow(id)) = fault;
         let other = if let Swap(_, other) | Replace(_, other) | Share(_, other) = fault { home(other) } else { None };
@@ -138,6 +140,14 @@ impl Kafka {
                 map.insert(a, of_b);
                 self.at(&host).stale_map = Some(map);
             }
+            (Return(_), _) => {
+                let first = format!("h{id}");
+                if self.processes.get(&first).is_none_or(|there| !matches!(there.kind, Kind::Broker(_))) {
+                    self.processes.remove(&host);
+                    self.start(id, &first);
+                }
+            }
+            (Displace(_), _) => self.put(&host, Kind::OtherCluster { rejects_logins: false }),
             (Rejoin(_), _) => self.at(&host).stale_map = None,
             (Slow(_), _) => self.at(&host).slow = true,
             (Move(_) | MoveAndLiveOn(_) | GiveWayToOtherCluster(..) | GiveWayToLoop(_) | Vanish(_), _) => {
@@ -156,10 +166,16 @@ impl Kafka {
         }
     }
 
-    /// Faults stop. Brokers that are down stay down, and whatever has taken an old address stays there.
+    /// Faults stop. Brokers that are down stay down, and whatever has taken an address that they left stays there.
     pub fn calm(&mut self) {
         self.cluster_id = CLUSTER_ID;
         let homes = self.homes.clone();
+        for (&id, host) in &homes {
+            let is_displaced = self.processes.get(host).is_some_and(|it| matches!(it.kind, Kind::OtherCluster { .. }));
+            if is_displaced && self.registered.get(&id) == Some(host) {
+                self.start(id, host);
+            }
+        }
         self.processes.retain(|host, process| !matches!(process.kind, Kind::Broker(id) if homes[&id] != *host));
         self.processes.values_mut().for_each(|process| (process.stale_map, process.slow) = (None, false));
         let up = Vec::from_iter(self.registered.keys().copied().filter(|&id| self.broker(id).is_some()));

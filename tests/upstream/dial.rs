@@ -5,7 +5,7 @@ use std::time::Duration;
 use kafgate::addr::RealAddr;
 use kafgate::client::Connection;
 use kafgate::config::{DialRule, Upstream, UpstreamTls};
-use kafgate::net::dial::{DialError, Stage};
+use kafgate::net::dial::{DialError, Purpose, Stage};
 use tempfile::NamedTempFile;
 
 use crate::fixtures::*;
@@ -36,7 +36,7 @@ async fn a_pin_wins_over_an_override_and_an_override_over_the_advertised_address
     let upstream = leading_all_to(overridden);
     assert_eq!(peer_of(&upstream, &advertised, None).await, overridden);
     assert_eq!(peer_of(&upstream, &advertised, Some(&real(pinned))).await, pinned);
-    assert_eq!(dialer(&upstream).resolve(&advertised, None).await.unwrap(), [overridden]);
+    assert_eq!(dialer(&upstream).resolve(&advertised, None, Purpose::Probe).await.unwrap(), [overridden]);
 }
 
 #[test]

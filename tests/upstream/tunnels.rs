@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use kafgate::config::{Secret, Tunnel, TunnelKind, Upstream};
-use kafgate::net::dial::{DialError, TunnelError};
+use kafgate::net::dial::{DialError, Purpose, TunnelError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::fixtures::*;
@@ -112,5 +112,5 @@ async fn a_tunnel_that_is_down_is_told_from_a_broker_that_is() {
 #[tokio::test]
 async fn names_are_not_resolved_at_this_end() {
     let upstream = through(TunnelKind::Socks5, serve(drain), None);
-    assert_eq!(dialer(&upstream).resolve(&named(UNRESOLVABLE, 9092), None).await.unwrap(), []);
+    assert_eq!(dialer(&upstream).resolve(&named(UNRESOLVABLE, 9092), None, Purpose::Probe).await.unwrap(), []);
 }

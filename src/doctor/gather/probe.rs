@@ -16,6 +16,7 @@ use crate::client::partitions::{Partition, Topology, checked};
 use crate::client::{BrokerIdentity, ClientError, Connection};
 use crate::doctor::Examination;
 use crate::doctor::facts::{Answer, Facts, Failure, Identity, Probe};
+use crate::net::dial::Purpose;
 
 /// Connections to each address. A balancer is sometimes right, but not six times running.
 const TRIES: usize = 6;
@@ -79,7 +80,7 @@ impl Prober<'_> {
     async fn probe(&self, addr: &RealAddr, among: usize) -> (Probe, Vec<Link>) {
         let dialer = &self.connector.dialer;
         let tries = join_all((0..(SOCKETS / among).clamp(2, TRIES)).map(|_| self.try_once(addr)));
-        let (resolved, tries) = tokio::join!(dialer.resolve(addr, None), tries);
+        let (resolved, tries) = tokio::join!(dialer.resolve(addr, None, Purpose::Dial), tries);
         let (mut attempts, mut links) = (Vec::new(), Vec::new());
         for attempt in tries {
             attempts.push(attempt.map(|(answer, connection)| {

@@ -15,7 +15,8 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 pub use error::{DialError, Stage, TunnelError};
-use resolve::{Purpose, Resolver};
+pub use resolve::Purpose;
+use resolve::Resolver;
 pub use secret::read_secret;
 
 use super::tls::{ClientContext, TlsFileError, TlsStream};
@@ -62,12 +63,13 @@ impl Dialer {
         &self,
         advertised: &RealAddr,
         pinned: Option<&RealAddr>,
+        purpose: Purpose,
     ) -> Result<Vec<SocketAddr>, DialError> {
         if self.upstream.tunnel.is_some() {
             return Ok(Vec::new());
         }
         let target = self.target(advertised, pinned);
-        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target, Purpose::Probe)).await
+        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target, purpose)).await
     }
 
     /// Where a broker is dialled: at its pin, or else where the dial overrides lead.

@@ -10,23 +10,26 @@ use super::lookup_pool::{LookupPool, THREADS};
 use crate::addr::HostPort;
 
 // Together these leave a quarter of the threads to other clusters while this one's DNS zone does not answer.
-const PROBE_THREADS: usize = THREADS / 4;
-const DIAL_THREADS: usize = THREADS / 2;
+const PROBE_THREADS: usize = 3;
+const DIAL_THREADS: usize = THREADS * 3 / 4 - 2 * PROBE_THREADS;
 
 /// `getaddrinfo`, so that /etc/hosts, search domains and nsswitch apply.
 static SYSTEM: LazyLock<LookupPool> =
     LazyLock::new(|| LookupPool::new(|name| Ok((name, 0).to_socket_addrs()?.collect())));
 
-/// Each has its own quota, so that a dial does not wait behind hundreds of probes.
+/// Each has its own quota, so that a dial waits behind no probe, and a name that resolves behind none that hangs.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub enum Purpose {
     Probe,
+    /// A probe of a name that did not resolve the last time, or is new.
+    Retry,
     Dial,
 }
 
 pub(super) struct Resolver {
     pool: &'static LookupPool,
     probes: Arc<Semaphore>,
+    retries: Arc<Semaphore>,
     dials: Arc<Semaphore>,
 }
 
@@ -38,7 +41,9 @@ impl Default for Resolver {
 
 impl Resolver {
     fn on(pool: &'static LookupPool) -> Self {
-        Self { pool, probes: Arc::new(Semaphore::new(PROBE_THREADS)), dials: Arc::new(Semaphore::new(DIAL_THREADS)) }
+        let [probes, retries, dials] =
+            [PROBE_THREADS, PROBE_THREADS, DIAL_THREADS].map(|n| Arc::new(Semaphore::new(n)));
+        Self { pool, probes, retries, dials }
     }
 
     /// The caller bounds the time.
@@ -48,6 +53,7 @@ impl Resolver {
         }
         let quota = match purpose {
             Purpose::Probe => &self.probes,
+            Purpose::Retry => &self.retries,
             Purpose::Dial => &self.dials,
         };
         // Boxed, so that a session's future has no room set aside for the wait.
@@ -127,6 +133,15 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn names_that_hang_do_not_hold_up_the_probes_of_those_that_resolve() {
+        let (dns, pool) = Dns::with_pool();
+        let cluster = Resolver::on(pool);
+        let _hanging = begin_slow(&cluster, "dead", 20, Purpose::Retry);
+        assert_eq!(soon(begin(&cluster, "good:1", Probe)).await.unwrap(), [loopback(1)]);
+        dns.recover();
+    }
+
+    #[tokio::test]
     async fn a_thousand_names_of_ten_clusters_take_no_more_than_the_pools_threads() {
         let (dns, pool) = Dns::with_pool();
         let clusters: Vec<_> = (0..10).map(|n| (format!("c{n}"), Resolver::on(pool))).collect();
@@ -168,9 +183,10 @@ mod tests {
     #[tokio::test]
     async fn a_waiting_look_up_runs_only_if_a_caller_is_left() {
         let (dns, pool) = Dns::with_pool();
-        let [a, b, c] = [(); 3].map(|()| Resolver::on(pool));
+        let [a, b, c, d] = [(); 4].map(|()| Resolver::on(pool));
         let mut calls = begin_slow(&a, "a", DIAL_THREADS, Dial);
-        calls.extend(begin_slow(&b, "b", THREADS - DIAL_THREADS, Dial));
+        calls.extend(begin_slow(&b, "b", DIAL_THREADS, Dial));
+        calls.extend(begin_slow(&d, "d", THREADS - 2 * DIAL_THREADS, Dial));
         // The first waits for its cluster's quota, and the others for a thread.
         let leaving = [(&a, "abandoned:1"), (&c, "abandoned:1"), (&c, "wanted:1")];
         let leaving = leaving.map(|(cluster, target)| begin(cluster, target, Dial));

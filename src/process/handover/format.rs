@@ -129,3 +129,40 @@ fn from_version_1(Cluster1 { name, table, seeds, range, endpoints }: Cluster1, n
         brokers: table.brokers.into_iter().map(broker).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BROKER: &str = r#""real":{"host":"k2","port":9092},"live":true"#;
+    const ENDPOINT: &str = r#""10.0.0.5:30002",{"host":"gate","port":30002}"#;
+
+    fn version_2() -> String {
+        format!(
+            r#"{{"version":2,"clusters":[{{"name":"main","cluster_id":"id","seeds":[],"range":{{"first":30000,"last":30099}},
+            "brokers":[{{"id":2,{BROKER},"endpoint":[{ENDPOINT}],"absent_for":{{"secs":60,"nanos":0}},
+            "unconfirmed":[{{"host":"new","port":9092}}],"displaced":true}}]}}]}}"#
+        )
+    }
+
+    #[test]
+    fn version_1_means_the_same_as_version_2_which_is_what_is_written() {
+        let version_1 = format!(
+            r#"[{{"name":"main","seeds":[],"range":{{"first":30000,"last":30099}},"endpoints":[[2,{ENDPOINT}]],
+            "table":{{"cluster_id":"id","holders":{{"30002":2}},"brokers":{{"2":{{{BROKER},"vetted":true,
+            "absent_since":{{"secs_since_epoch":40,"nanos_since_epoch":0}},"bar":{{"Replaced":5}},"dial_failed":false,
+            "doubt":{{"host":"new","port":9092}},"dismissed":null}}}}}}}}]"#
+        );
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(100);
+        let layouts = read(&version_1, now).unwrap();
+        assert_eq!(layouts, read(&version_2(), now).unwrap());
+        let written: Value = serde_json::from_slice(&write(&layouts).unwrap()).unwrap();
+        assert_eq!(written, version_2().parse::<Value>().unwrap());
+    }
+
+    #[test]
+    fn a_later_version_is_refused_with_the_way_back() {
+        let error = read(r#"{"version":3}"#, SystemTime::now()).unwrap_err();
+        assert!(error.to_string().contains("restart kafgate"), "{error}");
+    }
+}
