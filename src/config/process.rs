@@ -42,7 +42,8 @@ pub enum LogFormat {
 pub struct Limits {
     /// Sessions in all; `None` is as many as the descriptor limit allows.
     pub sessions: Option<usize>,
-    pub sessions_per_client: usize,
+    /// `None` is nearly all of `sessions`, up to 20,000.
+    pub sessions_per_client: Option<usize>,
     /// For all sessions together, in bytes; `None` is a share of the limit of the cgroup or the process.
     pub memory: Option<u64>,
     pub request_size: usize,
@@ -59,7 +60,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             sessions: None,
-            sessions_per_client: 20_000,
+            sessions_per_client: None,
             memory: None,
             request_size: 256 << 20,
             requests_in_flight: 100_000,

@@ -14,8 +14,9 @@ use tracing::warn;
 
 use super::admission::admit;
 use super::listeners::BACKLOG;
-use crate::metrics::CloseReason;
-use crate::session::{Ending, Session, SessionLimit, SessionPermit, Shared, log_refusal};
+use super::session_limit::{refusal, session_limit};
+use crate::policy::{Origin, is_balancer};
+use crate::session::{Session, SessionPermit, Shared, log_refusal};
 
 /// Out of descriptors, `accept` fails at once and the connection stays queued. Without a pause that is a spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -62,10 +63,13 @@ impl Acceptor {
 
     fn start_session(&self, listener: SocketAddr, tcp: TcpStream, peer: SocketAddr) {
         let (shared, peer) = (&self.shared, SocketAddr::new(peer.ip().to_canonical(), peer.port()));
-        let SessionLimit { sessions, cause } = &shared.state.load().session_limit;
-        match shared.sessions.permit(peer, *sessions) {
-            Some(permit) => (self.spawn)(Box::new(Accepted { shared: shared.clone(), listener, tcp, permit })),
-            None => log_refusal(shared, listener, None, peer, &Ending::new(CloseReason::TooManySessions, cause)),
+        let state = shared.state.load();
+        let mut clusters = state.listeners.get(&listener).into_iter().flatten();
+        let sends_header = clusters.any(|(cluster, _)| is_balancer(&cluster.config(), peer.ip()));
+        let origin = if sends_header { Origin::Balancer(peer.ip()) } else { Origin::Client(peer.ip()) };
+        match shared.sessions.permit(peer, origin, session_limit(&state)) {
+            Ok(permit) => (self.spawn)(Box::new(Accepted { shared: shared.clone(), listener, tcp, permit })),
+            Err(excess) => log_refusal(shared, listener, None, peer, &refusal(excess)),
         }
     }
 }

@@ -93,7 +93,7 @@ fn the_process_takes_its_keys() {
     );
     assert_eq!(log, Log { format: LogFormat::Json, level: tracing::Level::DEBUG });
     assert_eq!([drain.delay, drain.spread, drain.deadline], seconds([1, 2, 3]));
-    assert_eq!((limits.sessions, limits.sessions_per_client, limits.requests_in_flight), (Some(1000), 2, 4));
+    assert_eq!((limits.sessions, limits.sessions_per_client, limits.requests_in_flight), (Some(1000), Some(2), 4));
     assert_eq!((limits.request_size, limits.held_response_size), (1 << 20, 5000));
     assert_eq!([limits.first_request_timeout, limits.handshake_timeout], seconds([6, 7]));
     assert_eq!(config(&file_with("[admin]\nlisten = 'Off'")).admin, None);

@@ -15,6 +15,7 @@ mod bootstrap;
 mod borrowed;
 mod closing;
 mod cluster_id;
+mod descriptors;
 mod drain;
 mod endpoints;
 mod framing;

@@ -41,7 +41,7 @@ pub fn limits(table: &Table) -> Limits {
     let number = |key| table.get(key, count(1..=LARGEST_COUNT));
     Limits {
         sessions: number(limits::sessions),
-        sessions_per_client: number(limits::sessions_per_client).unwrap_or(default.sessions_per_client),
+        sessions_per_client: number(limits::sessions_per_client),
         memory: table.get(limits::memory, values::memory),
         request_size: table.get(limits::request_size, values::size).unwrap_or(default.request_size),
         requests_in_flight: number(limits::requests_in_flight).unwrap_or(default.requests_in_flight),

@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, SetOnce};
 
 /// Enough for 800 look-ups a second from a server that takes 20 ms.
-pub(super) const THREADS: usize = 16;
+pub const THREADS: usize = 16;
 
 type Answer = Result<Vec<SocketAddr>, Arc<io::Error>>;
 type LookUp = dyn Fn(&str) -> io::Result<Vec<SocketAddr>> + Send + Sync;

@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 pub use error::{DialError, Stage, TunnelError};
+pub use lookup_pool::THREADS as LOOKUP_THREADS;
 use resolve::{Purpose, Resolver};
 pub use secret::read_secret;
 

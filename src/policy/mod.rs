@@ -1,6 +1,10 @@
 //! Who gets in. Nothing here does I/O.
 
+mod limits;
+
 use std::net::IpAddr;
+
+pub use limits::{DescriptorBudget, Excess, MOST_ADMIN_CONNECTIONS, Occupancy, Origin, SessionLimit};
 
 use crate::config::Cluster;
 
