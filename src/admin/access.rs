@@ -11,6 +11,14 @@ use super::refusal;
 use crate::addr::HostPort;
 use crate::config::{Admin, Secret};
 
+/// How a request came.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Via {
+    Direct,
+    /// After a PROXY header. Whatever address that names, the balancer may have been asked from anywhere.
+    Balancer,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Denial {
     #[error(
@@ -23,6 +31,11 @@ pub(super) enum Denial {
          those, or set admin.token_file (--admin-token-file)"
     )]
     ForeignHost,
+    #[error(
+        "through a load balancer, sessions and real addresses need a token, and none is set; set admin.token_file \
+         (--admin-token-file)"
+    )]
+    ThroughBalancer,
     #[error("sessions and real addresses need the admin token; send it as `Authorization: Bearer TOKEN`")]
     NoTokenGiven,
     #[error("that is not the admin token")]
@@ -34,7 +47,7 @@ pub(super) enum Denial {
 impl IntoResponse for Denial {
     fn into_response(self) -> Response {
         match self {
-            Self::NoTokenSet | Self::ForeignHost => refusal(StatusCode::FORBIDDEN, self),
+            Self::NoTokenSet | Self::ForeignHost | Self::ThroughBalancer => refusal(StatusCode::FORBIDDEN, self),
             Self::NoTokenGiven | Self::WrongToken => {
                 ([(WWW_AUTHENTICATE, "Bearer")], refusal(StatusCode::UNAUTHORIZED, self)).into_response()
             }
@@ -44,9 +57,10 @@ impl IntoResponse for Denial {
 }
 
 /// It may block, on the token's file.
-pub(super) fn check(admin: Option<&Admin>, headers: &HeaderMap) -> Result<(), Denial> {
+pub(super) fn check(admin: Option<&Admin>, via: Via, headers: &HeaderMap) -> Result<(), Denial> {
     match admin {
         Some(Admin { token: Some(token), .. }) => check_token(token, headers),
+        _ if via == Via::Balancer => Err(Denial::ThroughBalancer),
         // The peer's address does not count: a sidecar brings remote clients from loopback.
         Some(admin) if admin.listen.ip().to_canonical().is_loopback() => check_host(headers),
         _ => Err(Denial::NoTokenSet),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -76,13 +76,14 @@ async fn metrics(State(context): State<Arc<Context>>) -> Response {
 
 async fn status(
     State(context): State<Arc<Context>>,
+    Extension(via): Extension<access::Via>,
     headers: HeaderMap,
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Response {
     let server = context.server.clone();
     // The token's file may be on a slow volume, so it is read off the runtime too.
     let render = move || {
-        if let Err(denial) = access::check(server.config().admin.as_ref(), &headers) {
+        if let Err(denial) = access::check(server.config().admin.as_ref(), via, &headers) {
             return denial.into_response();
         }
         let status = match filter {

@@ -33,7 +33,8 @@ impl AdminListener {
         let (closed, tasks) = (CancellationToken::new(), TaskTracker::new());
         if let Some(socket) = server.admin_listener()? {
             let router = endpoints::router(server.clone(), closed.clone());
-            let accepting = connections::accept(tokio::net::TcpListener::from_std(socket)?, router, tasks.clone());
+            let listener = tokio::net::TcpListener::from_std(socket)?;
+            let accepting = connections::accept(listener, server.clone(), router, tasks.clone());
             tasks.spawn(closed.clone().run_until_cancelled_owned(accepting));
         }
         Ok(Self { closed, tasks })

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use humantime::format_duration;
 
 use super::client_hello::{expect_tls, read_server_name};
+use super::peek::peek_more;
 use super::proxy_header::read_proxy_header;
+use super::session_limit::{refusal, session_limit};
 use crate::cluster::ClusterHandle;
 use crate::config::ClientTls;
 use crate::metrics::CloseReason;
 use crate::net::tls::{Leg, TlsStream, explain};
 use crate::net::{Arrival, Buffer, Stream, set_options};
-use crate::policy::{self, allows};
+use crate::policy::{Origin, allows, is_balancer};
 use crate::routing::{Endpoint, endpoints};
-use crate::session::{Admitted, Ending, SessionPermit, Shared};
+use crate::session::{Admitted, Ending, SessionPermit, Shared, State};
 
 pub(super) async fn admit(
     shared: &Shared,
@@ -27,7 +29,7 @@ pub(super) async fn admit(
     let choices =
         state.listeners.get(&listener).filter(|choices| !choices.is_empty()).ok_or(CloseReason::Reconfigured)?;
     let arrival = Arrival::new(tcp).map_err(|error| Ending::of_error(Leg::Client, &error))?;
-    let handshake = shake_hands(arrival, choices, permit, limits.sessions_per_client);
+    let handshake = shake_hands(arrival, choices, permit, &state);
     tokio::time::timeout(limits.handshake_timeout, handshake).await.unwrap_or_else(|_| {
         let limit = format_duration(limits.handshake_timeout);
         let detail =
@@ -40,24 +42,30 @@ async fn shake_hands(
     mut arrival: Arrival,
     choices: &[(Arc<ClusterHandle>, Endpoint)],
     permit: &SessionPermit,
-    per_client: usize,
+    state: &State,
 ) -> Result<Admitted, Ending> {
     let peer = permit.entry.details().client;
-    let is_balancer = |cluster: &ClusterHandle| policy::is_balancer(&cluster.config(), peer.ip());
-    let behind_balancer = choices.iter().any(|(cluster, _)| is_balancer(cluster));
-    let client = if behind_balancer { read_proxy_header(&mut arrival).await?.ok_or(CloseReason::Probe)? } else { peer };
+    let behind_balancer = matches!(permit.entry.details().origin, Origin::Balancer(_));
+    let (client, counted) = if behind_balancer {
+        // A header that names no client is for a connection of the balancer's own.
+        let client = read_proxy_header(&mut arrival).await?.unwrap_or(peer);
+        (client, permit.identify(client, session_limit(state)))
+    } else {
+        (peer, Ok(()))
+    };
 
-    let is_within_limit = permit.identify(client, per_client);
     // A cluster that shares the port, but does not list the balancer, must not take its word.
-    let lets_in =
-        |cluster: &ClusterHandle| allows(&cluster.config(), client.ip()) && is_balancer(cluster) == behind_balancer;
+    let lets_in = |cluster: &ClusterHandle| {
+        allows(&cluster.config(), client.ip()) && is_balancer(&cluster.config(), peer.ip()) == behind_balancer
+    };
     if !choices.iter().any(|(cluster, _)| lets_in(cluster)) {
+        // A health check that only connects needs no place in `allow`, and is no fault.
+        if behind_balancer && client.ip() == peer.ip() && arrival.peeked.is_empty() {
+            peek_more(&mut arrival, CloseReason::NotAllowed).await?;
+        }
         return Err(Ending::not_allowed(client.ip()));
     }
-    if !is_within_limit {
-        let detail = format!("limits.sessions_per_client is {per_client}");
-        return Err(Ending::new(CloseReason::TooManySessionsFromClient, detail));
-    }
+    counted.map_err(refusal)?;
 
     let (mut cluster, mut endpoint) = choices[0].clone();
     if cluster.config().tls != ClientTls::Off {

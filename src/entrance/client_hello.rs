@@ -2,7 +2,7 @@
 
 use rustls::server::Acceptor;
 
-use super::peek::peek_more;
+use super::peek::{first_bytes, peek_more};
 use crate::metrics::CloseReason;
 use crate::net::Arrival;
 use crate::net::tls::{Leg, not_tls};
@@ -10,13 +10,7 @@ use crate::session::Ending;
 use crate::wire::Foreign;
 
 pub(super) async fn expect_tls(arrival: &mut Arrival) -> Result<(), Ending> {
-    let first = loop {
-        match arrival.peeked.bytes().first_chunk() {
-            Some(first) => break *first,
-            None => peek_more(arrival, CloseReason::ClientTls).await?,
-        }
-    };
-    let detail = match Foreign::recognise(first) {
+    let detail = match Foreign::recognise(first_bytes(arrival, CloseReason::ClientTls).await?) {
         Some(Foreign::Tls) => return Ok(()),
         Some(Foreign::Proxy) => {
             "the client sent a PROXY protocol header to a TLS port; list the load balancer in proxy_protocol_from"

@@ -4,23 +4,30 @@ use std::net::{IpAddr, SocketAddr};
 
 use ppp::{HeaderResult, PartialResult, v1, v2};
 
-use super::peek::peek_more;
+use super::peek::{first_bytes, peek_more};
 use crate::metrics::CloseReason;
 use crate::net::Arrival;
 use crate::session::Ending;
+use crate::wire::Foreign;
 
 /// Of version 1, by its specification.
 const LONGEST_LINE: usize = 107;
 
-/// The client that a balancer names, or `None` for the balancer's own health check.
-pub(super) async fn read_proxy_header(arrival: &mut Arrival) -> Result<Option<SocketAddr>, Ending> {
+/// For a port on which the header is optional.
+pub async fn has_proxy_header(arrival: &mut Arrival) -> Result<bool, Ending> {
+    Ok(Foreign::recognise(first_bytes(arrival, CloseReason::ClientProxyHeader).await?) == Some(Foreign::Proxy))
+}
+
+/// The client that a balancer names, or `None` for a connection of its own, such as a health check.
+pub async fn read_proxy_header(arrival: &mut Arrival) -> Result<Option<SocketAddr>, Ending> {
+    first_bytes(arrival, CloseReason::ClientProxyHeader).await?;
     loop {
-        peek_more(arrival, CloseReason::ClientProxyHeader).await?;
         let parsed = HeaderResult::parse(arrival.peeked.bytes());
         // ppp judges a v1 line that has not ended by its fields so far, and one with too few as incomplete.
         let is_line = arrival.peeked.bytes().starts_with(b"PROXY ");
         let awaits_end = arrival.peeked.len() < LONGEST_LINE && !arrival.peeked.bytes().contains(&b'\n');
         if (is_line && awaits_end) || (!is_line && parsed.is_incomplete()) {
+            peek_more(arrival, CloseReason::ClientProxyHeader).await?;
             continue;
         }
         let (size, source): (usize, Option<(IpAddr, u16)>) = match parsed {

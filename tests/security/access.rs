@@ -4,22 +4,23 @@ use std::net::{IpAddr, SocketAddr};
 
 use kafka_protocol::messages::{ApiKey, DeleteTopicsRequest};
 
+use crate::balancer::nameless;
 use crate::client_leg::Terminating;
 use crate::pki::client_hello;
 use crate::refusal::{assert_mentions, assert_no_broker_reached, assert_refused};
 use crate::support::{Client, Cluster, ECHO, Kafgate, Setup, own_ip, own_ports, raw_request, request_frame};
 
-fn v1(client: &str) -> Vec<u8> {
+pub fn v1(client: &str) -> Vec<u8> {
     let (family, server) = if client.contains(':') { ("TCP6", "2001:db8::99") } else { ("TCP4", "192.0.2.99") };
     format!("PROXY {family} {client} {server} 40000 9092\r\n").into_bytes()
 }
 
-fn v2(command: u8, family: u8, body: &[u8]) -> Vec<u8> {
+pub fn v2(command: u8, family: u8, body: &[u8]) -> Vec<u8> {
     [b"\r\n\r\n\0\r\nQUIT\n", &[0x20 | command, family][..], &(body.len() as u16).to_be_bytes(), body].concat()
 }
 
 /// With a vendor's TLV after the addresses, as cloud balancers send.
-fn v2_from(client: &str) -> Vec<u8> {
+pub fn v2_from(client: &str) -> Vec<u8> {
     let (family, ip) = match client.parse().unwrap() {
         IpAddr::V4(ip) => (0x11, ip.octets().to_vec()),
         IpAddr::V6(ip) => (0x21, ip.octets().to_vec()),
@@ -168,16 +169,16 @@ fn a_header_from_anyone_else_is_refused() {
 }
 
 #[test]
-fn a_balancer_gets_nowhere_with_a_missing_bad_or_nameless_header() {
+fn a_balancer_gets_nowhere_with_a_missing_or_bad_header_nor_past_allow_with_a_nameless_one() {
     let rig = Balanced::start("limits.handshake_timeout = '1h'");
     let endless = [b"PROXY TCP4 ".as_slice(), &[b'1'; 200]].concat();
     for header in [vec![], b"PROXY TCP4 nonsense\r\n".to_vec(), endless, v2(1, 0x11, &[1, 2]), v2(7, 0x11, &[0; 12])] {
         assert_refused(rig.connect(&header));
     }
-    // These name no client, so they can only be health checks.
-    for header in [b"PROXY UNKNOWN\r\n".to_vec(), v2(0, 0, &[]), v2(0, 0x11, &[192, 0, 2, 1, 9, 9, 9, 9, 0, 1, 0, 1])] {
+    for header in nameless() {
         assert_refused(rig.connect(&header));
     }
+    rig.kafgate.await_words(&[&format!("{} is not in allow", rig.balancer)]);
     assert_no_broker_reached(&rig.cluster);
 }
 
