@@ -156,3 +156,21 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations: { summary: "a refused its config file, and runs on the one before" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_certificate_refused{instance="a", cluster="orders", leg="client"}'
+        values: 0x10 1x30
+      - series: 'kafgate_sessions_closed_total{instance="a", broker="none", reason="unknown_name"}'
+        values: 0x10 0+60x30
+    alert_rule_test:
+      - { alertname: KafgateCertificateRefused, eval_time: 10m }
+      - alertname: KafgateCertificateRefused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, leg: client }
+            exp_annotations: { summary: "a refused the new TLS files of orders on the client leg" }
+      - alertname: KafgateSessionsFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, reason: unknown_name }
+            exp_annotations: { summary: "Sessions of a shared port keep ending with unknown_name" }

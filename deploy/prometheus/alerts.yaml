@@ -61,7 +61,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "Sessions of {{ $labels.cluster }} keep ending with {{ $labels.reason }}"
+          summary: 'Sessions of {{ or $labels.cluster "a shared port" }} keep ending with {{ $labels.reason }}'
       - alert: KafgateNearSessionLimit
         expr: sum by (instance) (kafgate_sessions) / max by (instance) (kafgate_session_limit) > 0.8
         for: 5m
@@ -74,6 +74,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The certificate of {{ $labels.cluster }} on the {{ $labels.leg }} leg expires within 14 days"
+      - alert: KafgateCertificateRefused
+        expr: kafgate_certificate_refused == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused the new TLS files of {{ $labels.cluster }} on the {{ $labels.leg }} leg"
       - alert: KafgateReloadRefused
         expr: kafgate_last_reload_successful == 0
         for: 5m

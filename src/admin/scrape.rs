@@ -37,7 +37,15 @@ fn set_state(server: &Server, cluster: &ClusterHandle) {
     let unroutable = present().filter(|broker| broker.unroutable().is_some()).count();
     metrics.barred_routes.with_label_values(&[name]).set(unroutable as i64);
 
-    for (leg, expiry) in cluster.settings().certificate_expiries() {
+    let settings = cluster.settings();
+    let refusals = [
+        settings.tls.as_ref().map(|tls| ("client", tls.has_refused_files())),
+        settings.dialer.tls().map(|tls| ("broker", tls.has_refused_files())),
+    ];
+    for (leg, refused) in refusals.into_iter().flatten() {
+        metrics.certificate_refused.with_label_values(&[name, leg]).set(refused.into());
+    }
+    for (leg, expiry) in settings.certificate_expiries() {
         let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         metrics.certificate_expiry.with_label_values(&[name, leg]).set(seconds as i64);
     }

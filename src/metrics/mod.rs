@@ -30,6 +30,7 @@ pub struct Metrics {
     pub login_rejected: IntGaugeVec,
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
+    pub certificate_refused: IntGaugeVec,
     pub session_limit: IntGauge,
     pub draining: IntGauge,
     pub last_reload_ok: IntGauge,
@@ -72,6 +73,11 @@ impl Metrics {
                 "When kafgate's own certificate expires.",
                 &["cluster", "leg"],
             )?,
+            certificate_refused: gauges(
+                "certificate_refused",
+                "1 while changed TLS files cannot be used, and the ones before them are.",
+                &["cluster", "leg"],
+            )?,
             session_limit: gauge("session_limit", "The most sessions that kafgate will hold.")?,
             draining: gauge("draining", "1 while kafgate is shutting down.")?,
             last_reload_ok: gauge("last_reload_successful", "0 if the latest config reload was refused.")?,
@@ -96,6 +102,10 @@ impl Metrics {
         self.traffic.remove(cluster, broker);
     }
 
+    pub fn count_close_without_cluster(&self, reason: CloseReason) {
+        self.traffic.without_cluster.count_close(reason);
+    }
+
     /// Empties the labelled gauges that show state, so that what has been removed vanishes.
     pub fn forget_state(&self) {
         self.discovery_age.reset();
@@ -107,6 +117,7 @@ impl Metrics {
             &self.login_rejected,
             &self.mode,
             &self.certificate_expiry,
+            &self.certificate_refused,
         ]
         .into_iter()
         .for_each(IntGaugeVec::reset);

@@ -5,9 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use tracing::{error, info, warn};
 
-use crate::cluster::Settings;
+use crate::cluster::{ClusterHandle, Settings};
+use crate::entrance::advertised_hosts;
 use crate::metrics::Metrics;
 use crate::net::tls::TlsFileError;
+use crate::routing::Snapshot;
 use crate::session::Shared;
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -15,17 +17,31 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub(super) async fn watch(shared: Arc<Shared>, metrics: Arc<Metrics>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        for settings in shared.state.load_full().clusters.iter().map(|cluster| cluster.settings()) {
+        for cluster in &shared.state.load_full().clusters {
+            let (settings, routes) = (cluster.settings(), cluster.routes());
             if settings.tls.is_some() || settings.dialer.tls().is_some() {
                 let metrics = metrics.clone();
-                let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings)).await;
+                let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings, &routes)).await;
             }
         }
     }
 }
 
+/// Holds the certificates of a config to the rule for changed files, with the hosts that this config advertises.
+pub(super) fn check_config(running: &[Arc<ClusterHandle>], all: &[Settings]) -> Result<(), TlsFileError> {
+    for new in all {
+        let renamed = || running.iter().find(|old| old.config().bootstrap_endpoint == new.config.bootstrap_endpoint);
+        let Some(old) = running.iter().find(|old| **old.name() == new.config.name).or_else(renamed) else { continue };
+        if let (Some(tls), Some(in_use)) = (&new.tls, &old.settings().tls) {
+            tls.check_replaces(in_use, &advertised_hosts(&new.config, Some(&old.routes())))?;
+        }
+    }
+    all.iter().for_each(warn_of_flaws);
+    Ok(())
+}
+
 /// An expired certificate is served all the same: clients then name the cause, and a new one can be put in place.
-pub(super) fn warn_of_flaws(settings: &Settings) {
+fn warn_of_flaws(settings: &Settings) {
     let cluster = settings.config.name.as_str();
     for (leg, expiry) in settings.certificate_expiries() {
         if expiry < SystemTime::now() {
@@ -38,7 +54,7 @@ pub(super) fn warn_of_flaws(settings: &Settings) {
     }
 }
 
-fn reload(metrics: &Metrics, settings: &Settings) {
+fn reload(metrics: &Metrics, settings: &Settings, routes: &Snapshot) {
     let report = |leg: &str, outcome: Option<Result<(), TlsFileError>>| {
         let Some(outcome) = outcome else { return };
         let cluster = settings.config.name.as_str();
@@ -51,6 +67,7 @@ fn reload(metrics: &Metrics, settings: &Settings) {
             Err(error) => error!(cluster, leg, detail = error.to_string(), "certificates not reloaded"),
         }
     };
-    report("client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed()));
+    let hosts = advertised_hosts(&settings.config, Some(routes));
+    report("client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts)));
     report("broker", settings.dialer.tls().and_then(|tls| tls.reload_if_changed()));
 }

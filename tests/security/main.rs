@@ -1,6 +1,6 @@
 //! TLS on both legs, SASL pass-through and who gets in, against scripted brokers.
 //!
-//! The tests of file formats call `openssl`, `keytool` and `iconv`.
+//! The tests of file formats call `openssl`, `keytool` and `iconv`, and one of health checks runs `haproxy`.
 
 #![allow(deprecated, reason = "the peers use rustls's builders without naming a provider")]
 
@@ -12,11 +12,13 @@ mod pki;
 mod refusal;
 
 mod access;
+mod balancer;
 mod broker_leg;
 mod client_leg;
 mod drain;
 mod fixes;
 mod formats;
+mod names;
 mod passthrough;
 mod records;
 mod reload;

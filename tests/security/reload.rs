@@ -1,5 +1,6 @@
 //! Certificates, keys and CA files change under a running kafgate.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -103,8 +104,8 @@ fn each_bad_change_is_reported_once_and_leaves_the_old_pair() {
     let folder = Folder::with_pair(&ca);
     let context = folder.load("cert.pem", "key.pem", None).unwrap();
     let assert_ignored = |message: &str| {
-        assert_mentions(context.reload_if_changed().unwrap().unwrap_err(), &[message]);
-        assert_eq!(context.reload_if_changed(), None);
+        assert_mentions(context.reload_if_changed(&BTreeSet::new()).unwrap().unwrap_err(), &[message]);
+        assert_eq!(context.reload_if_changed(&BTreeSet::new()), None);
         handshake(ca.client(), context.config()).unwrap();
     };
     let expired = ca.issue_expired(&["kafka.test"]);
@@ -121,13 +122,13 @@ fn contents_decide_and_not_times() {
     let folder = Folder::with_pair(&Ca::new());
     let context = folder.load("cert.pem", "key.pem", None).unwrap();
     folder.run("cp key.pem copy; mv copy key.pem; touch -d tomorrow cert.pem; cp -p cert.pem stamp");
-    assert_eq!(context.reload_if_changed(), None);
+    assert_eq!(context.reload_if_changed(&BTreeSet::new()), None);
 
     let new = Ca::new().issue(&["other.test"]);
     folder.write("cert.pem", &new.pem);
     folder.write("key.pem", &new.key);
     folder.run("touch -r stamp cert.pem");
-    assert_eq!(context.reload_if_changed(), Some(Ok(())));
+    assert_eq!(context.reload_if_changed(&BTreeSet::new()), Some(Ok(())));
     assert!(context.covers("other.test"));
 }
 
@@ -138,7 +139,7 @@ fn a_password_that_arrives_after_its_key_is_picked_up() {
     let identity = Identity { password, ..folder.identity("cert.pem", "key.pem", None) };
     let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
     folder.run("openssl pkcs8 -topk8 -in key.pem -passout env:PW -out locked; mv locked key.pem");
-    assert!(context.reload_if_changed().unwrap().is_err());
+    assert!(context.reload_if_changed(&BTreeSet::new()).unwrap().is_err());
     folder.write("password", PASSWORD);
-    assert_eq!(context.reload_if_changed(), Some(Ok(())));
+    assert_eq!(context.reload_if_changed(&BTreeSet::new()), Some(Ok(())));
 }

@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustls::pki_types::CertificateDer;
+use rustls::client::verify_server_name;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::server::ParsedCertificate;
 use x509_parser::prelude::{ASN1Time, GeneralName, X509Version, parse_x509_certificate};
 
 use super::error::Fault;
@@ -39,6 +41,12 @@ impl Certificate {
             key_info: parsed.public_key().raw.to_vec(),
             public_key: parsed.public_key().subject_public_key.data.to_vec(),
         })
+    }
+
+    /// Whether a client that dials `host`, a name or an IP address, accepts it.
+    pub fn covers(&self, host: &str) -> bool {
+        let Ok(name) = ServerName::try_from(host.trim_end_matches('.')) else { return false };
+        ParsedCertificate::try_from(&self.der).and_then(|parsed| verify_server_name(&parsed, &name)).is_ok()
     }
 }
 

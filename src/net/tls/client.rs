@@ -1,5 +1,6 @@
 //! TLS between kafgate and brokers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -29,7 +30,11 @@ impl ClientContext {
 
     /// Blocks. `None` if nothing changed. Files that cannot be used are reported once, and the old ones stay in use.
     pub fn reload_if_changed(&self) -> Option<Result<(), TlsFileError>> {
-        self.0.reload_if_changed()
+        self.0.reload_if_changed(&BTreeSet::new())
+    }
+
+    pub fn has_refused_files(&self) -> bool {
+        self.0.has_refused_files()
     }
 
     /// When kafgate's client certificate expires, if it has one.

@@ -68,6 +68,11 @@ pub(super) enum Fault {
     NoHostNames { what: &'static str, key: PathBuf },
     #[error("holds a certificate that expired at {}; renew it", humantime::format_rfc3339_seconds(*.0))]
     Expired(SystemTime),
+    #[error(
+        "holds a certificate for {covered}, which unlike the one in use does not cover {missing}; add that to its \
+         names, or change `advertise` and reload"
+    )]
+    LacksHost { covered: String, missing: String },
     #[error("holds no CA certificate; install the ca-certificates package, or name your CA's file in `ca`")]
     NoSystemRoots,
 }

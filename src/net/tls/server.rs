@@ -1,14 +1,13 @@
 //! TLS between clients and kafgate.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustls::ServerConfig;
-use rustls::client::verify_server_name;
-use rustls::pki_types::ServerName;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{NoServerSessionStorage, ParsedCertificate, WebPkiClientVerifier};
+use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 
 use super::PROVIDER;
 use super::certificate::Certificate;
@@ -32,8 +31,18 @@ impl ServerContext {
     }
 
     /// Blocks. `None` if nothing changed. Files that cannot be used are reported once, and the old ones stay in use.
-    pub fn reload_if_changed(&self) -> Option<Result<(), TlsFileError>> {
-        self.0.reload_if_changed()
+    /// Clients dial `hosts`.
+    pub fn reload_if_changed(&self, hosts: &BTreeSet<String>) -> Option<Result<(), TlsFileError>> {
+        self.0.reload_if_changed(hosts)
+    }
+
+    pub fn has_refused_files(&self) -> bool {
+        self.0.has_refused_files()
+    }
+
+    /// Fails if clients that dial `hosts` would be worse off than with `old`.
+    pub fn check_replaces(&self, old: &Self, hosts: &BTreeSet<String>) -> Result<(), TlsFileError> {
+        self.0.check_replacement(&old.0.current(), &self.0.current(), hosts)
     }
 
     /// When the certificate, or an intermediate one before it, expires.
@@ -52,9 +61,7 @@ impl ServerContext {
 
     /// Whether a client that dials `host`, a name or an IP address, accepts the certificate.
     pub fn covers(&self, host: &str) -> bool {
-        let Ok(name) = ServerName::try_from(host.trim_end_matches('.')) else { return false };
-        let matches = |leaf: &Certificate| verify_server_name(&ParsedCertificate::try_from(&leaf.der)?, &name);
-        self.with_leaf(matches).is_some_and(|matched| matched.is_ok())
+        self.with_leaf(|leaf| leaf.covers(host)).unwrap_or(false)
     }
 
     fn with_leaf<T>(&self, read: impl FnOnce(&Certificate) -> T) -> Option<T> {

@@ -2,6 +2,8 @@
 //!
 //! Contents are compared, not times or inodes, so a symlink swap, a bind mount and `cp -p` are all noticed.
 
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -42,19 +44,26 @@ pub(super) struct Watched<S: Build> {
     current: ArcSwap<Built<S::Config>>,
     /// What was last tried, with or without success, so that a fault is reported once.
     tried: Mutex<Snapshot>,
+    /// Whether that failed. It is outside the lock, which is held while files are read.
+    refused: AtomicBool,
 }
 
 impl<S: Build> Watched<S> {
     pub fn load(settings: S) -> Result<Self, TlsFileError> {
         let files = Snapshot::take(&settings);
-        Ok(Self { current: ArcSwap::from_pointee(settings.build(&files)?), tried: Mutex::new(files), settings })
+        let current = ArcSwap::from_pointee(settings.build(&files)?);
+        Ok(Self { current, tried: Mutex::new(files), refused: AtomicBool::new(false), settings })
     }
 
     pub fn current(&self) -> Arc<Built<S::Config>> {
         self.current.load_full()
     }
 
-    pub fn reload_if_changed(&self) -> Option<Result<(), TlsFileError>> {
+    pub fn has_refused_files(&self) -> bool {
+        self.refused.load(Relaxed)
+    }
+
+    pub fn reload_if_changed(&self, hosts: &BTreeSet<String>) -> Option<Result<(), TlsFileError>> {
         let mut tried = self.tried.lock().unwrap_or_else(PoisonError::into_inner);
         let files = Snapshot::take(&self.settings);
         if files == *tried {
@@ -65,16 +74,29 @@ impl<S: Build> Watched<S> {
             return None;
         }
         *tried = files;
-        Some(self.settings.build(&tried).and_then(|built| self.replace(built)))
+        let replaced = self.settings.build(&tried).and_then(|built| {
+            self.check_replacement(&self.current(), &built, hosts)?;
+            self.current.store(Arc::new(built));
+            Ok(())
+        });
+        self.refused.store(replaced.is_err(), Relaxed);
+        Some(replaced)
     }
 
-    fn replace(&self, built: Built<S::Config>) -> Result<(), TlsFileError> {
-        if let (Some(end), Some(identity)) = (built.expired_at(), self.settings.identity())
-            && self.current().expired_at().is_none()
-        {
-            return Err(Fault::Expired(end).of(&identity.cert));
-        }
-        self.current.store(Arc::new(built));
-        Ok(())
+    /// A certificate that works must not give way to one that does not. `new` is built from these settings.
+    pub fn check_replacement(
+        &self,
+        old: &Built<S::Config>,
+        new: &Built<S::Config>,
+        hosts: &BTreeSet<String>,
+    ) -> Result<(), TlsFileError> {
+        let in_date = old.pair.as_ref().filter(|_| old.expired_at().is_none());
+        let (Some(old), Some(pair), Some(identity)) = (in_date, &new.pair, self.settings.identity()) else {
+            return Ok(());
+        };
+        let lost = hosts.iter().find(|host| old.leaf().covers(host) && !pair.leaf().covers(host));
+        let lacks = |host: &String| Fault::LacksHost { covered: pair.leaf().hosts.join(", "), missing: host.clone() };
+        let fault = new.expired_at().map(Fault::Expired).or(lost.map(lacks));
+        fault.map_or(Ok(()), |fault| Err(fault.of(&identity.cert)))
     }
 }
