@@ -15,7 +15,11 @@ const MAX_ALWAYS_DETAILED: usize = 128;
 type Key = (String, String);
 
 #[derive(Clone, Default)]
-pub(super) struct Traffic(Arc<Mutex<BTreeMap<Key, Entry>>>);
+pub(super) struct Traffic {
+    brokers: Arc<Mutex<BTreeMap<Key, Entry>>>,
+    /// Connections that ended on a shared port before they named a cluster. Only the closes are exported.
+    pub without_cluster: Arc<BrokerMetrics>,
+}
 
 struct Entry {
     counts: Arc<BrokerMetrics>,
@@ -58,7 +62,7 @@ impl Traffic {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<Key, Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.brokers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -95,6 +99,7 @@ impl Collector for Traffic {
             push_each(&mut errors, key, "error", details.produce_errors());
             push_each(&mut closes, key, "reason", details.closes());
         }
+        push_each(&mut closes, &(String::new(), "none".to_owned()), "reason", self.without_cluster.details.closes());
         vec![sessions, bytes, dial_failures, requests, latencies, errors, closes]
     }
 }

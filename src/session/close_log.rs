@@ -13,7 +13,7 @@ use crate::cluster::ClusterHandle;
 use crate::metrics::CloseReason;
 use crate::routing::Endpoint;
 
-/// Counts and logs a connection that was not let in. Until its endpoint is known, it goes to the listener's first cluster.
+/// Counts and logs a connection that was not let in. On a port that clusters share, it is no cluster's until it names one.
 pub fn log_refusal(
     shared: &Shared,
     listener: SocketAddr,
@@ -22,9 +22,12 @@ pub fn log_refusal(
     ending: &Ending,
 ) {
     let state = shared.state.load();
-    let through = through.as_ref().or_else(|| state.listeners.get(&listener)?.first());
-    if let Some((cluster, endpoint)) = through {
-        cluster.series(*endpoint).count_close(ending.reason);
+    let choices = state.listeners.get(&listener).map_or(&[][..], Vec::as_slice);
+    let through = through.as_ref().or(choices.first().filter(|_| choices.len() == 1));
+    match (through, choices.first()) {
+        (Some((cluster, endpoint)), _) => cluster.series(*endpoint).count_close(ending.reason),
+        (None, Some((any, _))) => any.metrics().count_close_without_cluster(ending.reason),
+        (None, None) => {}
     }
     log_close(through.map(|(cluster, _)| &**cluster.name()), client, None, ending);
 }

@@ -3,6 +3,7 @@
 use crate::folder::Folder;
 use crate::pki::Ca;
 use crate::refusal::{assert_no_broker_reached, assert_refused};
+use crate::support::http::get;
 use crate::support::{Client, Cluster, Kafgate, Node, Setup, eventually, own_ip, tcp_state, wait_for};
 
 /// Brokers are `kafka-ID.DOMAIN`, and clients start from `kafka.DOMAIN`, all at port 443 outside.
@@ -127,4 +128,21 @@ fn clusters_on_one_port_keep_their_own_allow_lists() {
     assert_no_broker_reached(&second);
     assert_eq!(connect(sources[0], "kafka-1.a.test").broker_id(), 1);
     assert_eq!(connect(sources[1], "kafka-1.b.test").broker_id(), 1);
+}
+
+#[test]
+fn a_host_that_takes_all_it_can_and_names_no_cluster_is_counted_for_none_and_leaves_room() {
+    let (ca, folders, greedy) = (Ca::new(), [Folder::new(), Folder::new()], own_ip());
+    let clusters = [Cluster::start(&[1]), Cluster::start(&[1])];
+    let first = terminating(&clusters[0], "a.test", &folders[0], &ca).with_admin();
+    let first = first.with("limits = { sessions = 40, handshake_timeout = '1h' }");
+    let kafgate = share_port(first, terminating(&clusters[1], "b.test", &folders[1], &ca));
+    let _silent = [(); 41].map(|()| Client::connect_from(greedy, kafgate.bootstrap()));
+    assert_eq!(kafgate.connect_bootstrap().with_tls(ca.client(), "kafka-1.b.test").broker_id(), 1);
+
+    let reason = "too_many_sessions_from_client";
+    assert_eq!(kafgate.await_close_reason(reason).get("cluster"), None);
+    let metrics = get(kafgate.admin(), "/metrics").body;
+    let counted = Vec::from_iter(metrics.lines().filter(|line| line.contains(reason) && !line.ends_with(" 0")));
+    assert_eq!(counted, [format!(r#"kafgate_sessions_closed_total{{broker="none",cluster="",reason="{reason}"}} 3"#)]);
 }
