@@ -18,7 +18,7 @@ pub use close_log::log_refusal;
 pub use ending::Ending;
 pub use lifecycle::{Admitted, Session};
 pub use pump::{Pause, Pump};
-pub use shared::{DrainPlan, Listeners, SessionLimit, Shared, State};
+pub use shared::{DrainPlan, Listeners, Shared, State};
 pub use table::{Reached, SessionPermit, SessionStatus, SessionTable};
 
 use crate::config::Cluster;

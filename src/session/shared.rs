@@ -11,6 +11,7 @@ use arc_swap::ArcSwap;
 use super::table::SessionTable;
 use crate::cluster::ClusterHandle;
 use crate::config::Config;
+use crate::policy::DescriptorBudget;
 use crate::routing::Endpoint;
 
 pub struct Shared {
@@ -25,18 +26,11 @@ pub struct State {
     pub config: Config,
     pub clusters: Vec<Arc<ClusterHandle>>,
     pub listeners: Listeners,
-    pub session_limit: SessionLimit,
+    pub descriptors: DescriptorBudget,
 }
 
 /// Where each bound address leads. Only clusters that route by TLS name share one.
 pub type Listeners = HashMap<SocketAddr, Vec<(Arc<ClusterHandle>, Endpoint)>>;
-
-#[derive(Default)]
-pub struct SessionLimit {
-    pub sessions: usize,
-    /// What sets it, and how to raise it.
-    pub cause: String,
-}
 
 #[derive(Clone, Copy)]
 pub struct DrainPlan {

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use crate::addr::NodeId;
 use crate::cluster::ClusterHandle;
+use crate::policy::{Excess, Occupancy, Origin, SessionLimit};
 use crate::routing::Endpoint;
 
 /// Client addresses whose history is kept. When one more comes, the half that was seen least lately is forgotten.
@@ -32,7 +33,7 @@ pub struct SessionTable {
 struct Inner {
     next_id: u64,
     open: HashMap<u64, Arc<Entry>>,
-    by_client: HashMap<IpAddr, usize>,
+    by_origin: HashMap<Origin, usize>,
     reached: HashMap<IpAddr, (Instant, Reached)>,
 }
 
@@ -52,8 +53,8 @@ pub struct Entry {
 #[derive(Clone)]
 pub struct Details {
     pub client: SocketAddr,
-    /// Whether `client` counts towards its address's limit.
-    counted: bool,
+    /// Whose limit it counts towards.
+    pub origin: Origin,
     pub through: Option<(Arc<ClusterHandle>, Endpoint)>,
     pub broker: Option<NodeId>,
     pub upstream_source: Option<SocketAddr>,
@@ -89,16 +90,19 @@ pub struct SessionPermit {
 }
 
 impl SessionTable {
-    /// `None` if `limit` sessions are open.
-    pub fn permit(self: &Arc<Self>, client: SocketAddr, limit: usize) -> Option<SessionPermit> {
+    pub fn permit(
+        self: &Arc<Self>,
+        client: SocketAddr,
+        origin: Origin,
+        limit: SessionLimit,
+    ) -> Result<SessionPermit, Excess> {
         let mut inner = lock(&self.inner);
-        if inner.open.len() >= limit {
-            return None;
-        }
+        let total = inner.open.len();
+        inner.count_in(origin, total, limit)?;
         inner.next_id += 1;
         let details = Details {
             client,
-            counted: false,
+            origin,
             through: None,
             broker: None,
             upstream_source: None,
@@ -118,7 +122,7 @@ impl SessionTable {
             waker: OnceLock::new(),
         });
         inner.open.insert(entry.id, entry.clone());
-        Some(SessionPermit { table: self.clone(), entry })
+        Ok(SessionPermit { table: self.clone(), entry })
     }
 
     pub fn count(&self) -> usize {
@@ -175,17 +179,30 @@ impl SessionTable {
     }
 }
 
-impl SessionPermit {
-    /// Gives the session its true client address. False if that address has `limit` sessions already.
-    pub fn identify(&self, client: SocketAddr, limit: usize) -> bool {
-        let mut inner = lock(&self.table.inner);
-        let mut details = self.entry.details();
-        details.client = client;
-        details.counted = inner.by_client.get(&client.ip()).is_none_or(|&count| count < limit);
-        if details.counted {
-            *inner.by_client.entry(client.ip()).or_default() += 1;
+impl Inner {
+    fn count_in(&mut self, origin: Origin, total: usize, limit: SessionLimit) -> Result<(), Excess> {
+        limit.check(origin, Occupancy { total, of_origin: self.by_origin.get(&origin).copied().unwrap_or(0) })?;
+        *self.by_origin.entry(origin).or_default() += 1;
+        Ok(())
+    }
+
+    fn count_out(&mut self, origin: Origin) {
+        match self.by_origin.get_mut(&origin) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(self.by_origin.remove(&origin)),
         }
-        details.counted
+    }
+}
+
+impl SessionPermit {
+    /// Passes a balancer's connection to the client that its header names, if that one may have another.
+    pub fn identify(&self, client: SocketAddr, limit: SessionLimit) -> Result<(), Excess> {
+        let mut inner = lock(&self.table.inner);
+        let (mut details, origin, others) = (self.entry.details(), Origin::Client(client.ip()), inner.open.len() - 1);
+        details.client = client;
+        inner.count_in(origin, others, limit)?;
+        inner.count_out(std::mem::replace(&mut details.origin, origin));
+        Ok(())
     }
 }
 
@@ -193,13 +210,7 @@ impl Drop for SessionPermit {
     fn drop(&mut self) {
         let mut inner = lock(&self.table.inner);
         inner.open.remove(&self.entry.id);
-        let details = self.entry.details();
-        if let Some(count) = inner.by_client.get_mut(&details.client.ip()).filter(|_| details.counted) {
-            *count -= 1;
-            if *count == 0 {
-                inner.by_client.remove(&details.client.ip());
-            }
-        }
+        inner.count_out(self.entry.details().origin);
         if inner.open.is_empty() {
             self.table.emptied.notify_one();
         }
