@@ -13,12 +13,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::certificates;
-use super::descriptors::{raise_limit, session_limit};
+use super::descriptors::{self, raise_limit};
 use super::handover::{self, Handover};
 use super::workers::Workers;
 use crate::cluster::{self, ClusterHandle, Settings, announce};
 use crate::config::Config;
-use crate::entrance::{Acceptor, BindError, Sockets, bind_all, leads_to};
+use crate::entrance::{Acceptor, BindError, Sockets, bind_all, leads_to, session_limit};
 use crate::metrics::Metrics;
 use crate::net::sys::watch_listener;
 use crate::net::tls::TlsFileError;
@@ -86,9 +86,9 @@ impl Server {
         raise_limit();
         let stop = CancellationToken::new();
         let stop_on_drop = stop.clone().drop_guard();
-        let (clusters, listeners, session_limit) = Default::default();
+        let (clusters, listeners, descriptors) = Default::default();
         let shared = Arc::new(Shared {
-            state: ArcSwap::from_pointee(State { config: config.clone(), clusters, listeners, session_limit }),
+            state: ArcSwap::from_pointee(State { config: config.clone(), clusters, listeners, descriptors }),
             sessions: Arc::default(),
             drain: OnceLock::new(),
             cut_at_deadline: AtomicUsize::new(0),
@@ -118,6 +118,9 @@ impl Server {
         server.commit(change, clusters);
         let watching = certificates::watch(server.shared.clone(), server.metrics.clone());
         tokio::spawn(server.stop.clone().run_until_cancelled_owned(watching));
+        tokio::spawn(
+            server.stop.clone().run_until_cancelled_owned(descriptors::log_session_limit(server.shared.clone())),
+        );
         Ok(server)
     }
 
@@ -207,7 +210,7 @@ impl Server {
     }
 
     pub fn session_limit(&self) -> usize {
-        self.shared.state.load().session_limit.sessions
+        session_limit(&self.shared.state.load()).sessions
     }
 
     pub fn reached_by(&self, client: IpAddr) -> Reached {
@@ -248,13 +251,14 @@ impl Server {
         let admin = config.admin.as_ref().map(|admin| admin.listen);
         let new = sockets.iter().filter(|(addr, _)| !listening.accepting.contains_key(addr) && Some(**addr) != admin);
         let new = new.map(|(addr, socket)| Ok((*addr, watch_listener(socket.clone())?))).collect::<io::Result<_>>()?;
-        settings.iter().for_each(certificates::warn_of_flaws);
+        descriptors::check_room(&self.shared, &config, descriptors::budget(sockets.len(), self.threads))?;
+        certificates::check_config(&self.clusters(), &settings)?;
         Ok((Change { config, sockets, new }, settings))
     }
 
     fn commit(&self, Change { config, sockets, new }: Change, clusters: Vec<Arc<ClusterHandle>>) {
-        let session_limit = session_limit(config.limits.sessions, sockets.len(), self.threads);
-        self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, session_limit }));
+        let descriptors = descriptors::budget(sockets.len(), self.threads);
+        self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, descriptors }));
         let mut listening = self.listening();
         listening.accepting.retain(|addr, _| sockets.contains_key(addr));
         for (addr, socket) in new {

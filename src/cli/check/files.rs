@@ -1,6 +1,5 @@
 //! Whether the certificates and secrets that a config points to will serve.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -8,8 +7,9 @@ use humantime::format_rfc3339_seconds;
 
 use crate::addr::NodeId;
 use crate::config::{Admin, BrokerPorts, ClientTls, Cluster, Credentials, Mode, Secret};
+use crate::entrance::advertised_hosts;
 use crate::net::tls::{ClientContext, ServerContext};
-use crate::routing::{Snapshot, endpoints};
+use crate::routing::Snapshot;
 
 pub fn of_admin(admin: Option<&Admin>) -> Option<String> {
     unreadable("the admin token", admin?.token.as_ref()?)
@@ -64,11 +64,7 @@ pub fn towards_clients(cluster: &Cluster, routes: Option<&Snapshot>) -> Vec<Stri
 }
 
 fn uncovered_hosts(cluster: &Cluster, routes: Option<&Snapshot>, context: &ServerContext) -> Vec<String> {
-    let known = routes.iter().flat_map(|routes| routes.brokers.keys().copied());
-    let nodes = cluster.pins.iter().map(|pin| pin.id).chain(known);
-    let mut hosts: BTreeSet<String> =
-        nodes.filter_map(|node| Some(endpoints::advertised(cluster, node)?.0.host)).collect();
-    hosts.insert(cluster.bootstrap_endpoint.host.clone());
+    let mut hosts = advertised_hosts(cluster, routes);
     hosts.retain(|host| !context.covers(host));
 
     // Of brokers yet unseen, a certificate can cover all by a wildcard, or those whose names it lists.
