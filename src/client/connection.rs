@@ -50,6 +50,10 @@ pub enum BrokerIdentity {
 }
 
 impl Connection {
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
     /// Asks for versions and logs in. Without an authenticator, fails if the broker wants a login.
     pub async fn open(
         stream: Stream,

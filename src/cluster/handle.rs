@@ -53,6 +53,10 @@ impl ClusterHandle {
         self.id
     }
 
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
     pub fn config(&self) -> Arc<Cluster> {
         self.view.load().settings.config.clone()
     }

@@ -14,6 +14,7 @@ use crate::addr::RealAddr;
 use crate::client::{Api, BrokerIdentity, ClientError, Connection};
 use crate::config::ClientTls;
 use crate::net::dial::{DialError, Stage, TunnelError};
+use crate::net::is_among_last;
 use crate::routing::{Event, Failure, FailureKind, Outcome, Probe, Question, Report, Source, Unroutable};
 use crate::wire::api::API_VERSIONS;
 
@@ -144,7 +145,8 @@ impl Task {
                 _ => Outcome::Map(map),
             }
         };
-        self.kept = Some(kept);
+        // Brokers may be learned while sessions hold all that was free, and health checks must still get through.
+        self.kept = Some(kept).filter(|(connection, _)| !is_among_last(connection.stream().tcp()));
         Ok(outcome)
     }
 }
