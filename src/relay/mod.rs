@@ -6,6 +6,7 @@ mod requests;
 mod responses;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -14,6 +15,7 @@ pub use fault::Fault;
 use fault::Stop;
 use login::Login;
 use responses::Awaiting;
+use writes::WriteTracker;
 
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::config::Limits;
@@ -89,6 +91,7 @@ pub struct Relay {
     request_rest: usize,
     /// The latest Produce with acks=0, which some servers answer all the same.
     unacknowledged: Option<Api>,
+    pub writes: WriteTracker,
     seen_request: bool,
     answered: Answered,
     closing: bool,
@@ -121,6 +124,7 @@ impl Relay {
             awaiting: Awaiting::Frame,
             request_rest: 0,
             unacknowledged: None,
+            writes: WriteTracker::default(),
             seen_request: false,
             answered: Answered::Nothing,
             closing: false,

@@ -65,6 +65,7 @@ impl Relay {
 
         self.seen_request = true;
         context.note(Event::Request { key: head.api.key });
+        self.writes.on_request(head.api.key, expects_response, self.owed.len());
         if expects_response {
             self.owed.push_back(Owed {
                 api: head.api,

@@ -77,6 +77,7 @@ impl Relay {
         };
         if let Some(Owed { api, asked_at, .. }) = self.owed.pop_front() {
             self.answered = self.answered.max(if login::is_part(api) { Answered::Login } else { Answered::Request });
+            self.writes.on_response();
             context.note(Event::Response { key: api.key, asked_at });
         }
         if self.owed.is_empty() {
