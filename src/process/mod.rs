@@ -2,6 +2,7 @@
 
 mod certificates;
 mod descriptors;
+mod drain;
 mod handover;
 mod server;
 mod workers;

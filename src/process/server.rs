@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
@@ -23,12 +23,7 @@ use crate::metrics::Metrics;
 use crate::net::sys::watch_listener;
 use crate::net::tls::TlsFileError;
 use crate::routing::{Layout, Reassignment, Snapshot, reassignments};
-use crate::session::{DrainPlan, Reached, SessionStatus, Shared, State};
-
-/// A handful of sessions need no five seconds to be spread over.
-const SPREAD_PER_SESSION: Duration = Duration::from_millis(100);
-/// Sessions that are cut at the deadline get this long to log it.
-const TIME_TO_LOG: Duration = Duration::from_millis(250);
+use crate::session::{Reached, SessionStatus, Shared, State};
 
 /// Why a config was not put to work, at start or in a reload. Nothing has changed.
 #[derive(Debug, thiserror::Error)]
@@ -90,7 +85,7 @@ impl Server {
         let shared = Arc::new(Shared {
             state: ArcSwap::from_pointee(State { config: config.clone(), clusters, listeners, session_limit }),
             sessions: Arc::default(),
-            drain: OnceLock::new(),
+            drain: Default::default(),
             cut_at_deadline: AtomicUsize::new(0),
         });
         let workers = Workers::start(config.threads, &stop)?;
@@ -163,17 +158,12 @@ impl Server {
     pub async fn drain_after(&self, delay: Duration) {
         self.draining.store(true, Relaxed);
         tokio::time::sleep(delay).await;
-        *self.listening() = Listening::default();
-        self.acceptors.close();
-        self.acceptors.wait().await;
-
-        let (drain, sessions) = (self.config().drain, &self.shared.sessions);
-        let others = u32::try_from(sessions.count().saturating_sub(1)).unwrap_or(u32::MAX);
-        let spread = drain.spread.min(drain.deadline / 2).min(SPREAD_PER_SESSION * others);
-        let began = Instant::now();
-        let plan = self.shared.drain.get_or_init(|| DrainPlan { began, spread, cut_at: began + drain.deadline });
-        sessions.notify_all();
-        let _ = tokio::time::timeout_at((plan.cut_at + TIME_TO_LOG).into(), sessions.emptied()).await;
+        let close_ports = async {
+            *self.listening() = Listening::default();
+            self.acceptors.close();
+            self.acceptors.wait().await;
+        };
+        super::drain::run(&self.shared, self.acceptor.handed_over.load(Relaxed), close_ports).await;
     }
 
     pub async fn drain(&self) {

@@ -188,12 +188,8 @@ impl Host for SessionHost {
         }
         (self.state, self.settings) = (self.shared.state.load_full(), self.cluster.settings());
         let cut_at = self.now + self.state.config.drain.deadline;
-        let unwanted = self.why_unwanted().map(|ending| CloseOrder { at: self.now, cut_at, ending });
-        let drained = self.shared.drain.get().map(|plan| CloseOrder {
-            at: plan.began + plan.spread.mul_f64(fastrand::f64()),
-            cut_at: plan.cut_at,
-            ending: CloseReason::Drained.into(),
-        });
+        let unwanted = self.why_unwanted().map(|ending| CloseOrder::new(self.now, cut_at, ending));
+        let drained = self.shared.drain.load().as_ref().and_then(|plan| plan.order_for(self.permit.entry.opened));
         Some(drained.or(unwanted))
     }
 }

@@ -125,6 +125,11 @@ impl SessionTable {
         lock(&self.inner).open.len()
     }
 
+    /// When the oldest session came, of those that have got as far as an endpoint.
+    pub fn oldest_admitted(&self) -> Option<Instant> {
+        self.entries().iter().filter(|entry| entry.details().through.is_some()).map(|entry| entry.opened).min()
+    }
+
     /// Has every session look again at what the server wants of it.
     pub fn notify_all(&self) {
         for entry in self.entries() {

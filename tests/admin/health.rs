@@ -70,13 +70,11 @@ fn during_a_drain_it_is_unready_and_goes_on_answering() {
     eventually("the request is in flight", || !cluster.sessions().is_empty());
 
     kafgate.signal(Signal::TERM);
-    eventually("the Kafka ports close", || std::net::TcpStream::connect(kafgate.bootstrap()).is_err());
+    await_metric(&kafgate, "kafgate_draining", 1.0);
     let readiness = get(kafgate.admin(), "/readyz");
     assert_eq!((readiness.code, readiness.body.as_str()), (503, "draining\n"));
     assert_eq!(get(kafgate.admin(), "/healthz").code, 200);
-    // The connections that tried the port count until they have been closed.
-    eventually("only the waiting session is open", || status(&kafgate, "")["open_sessions"] == 1);
-    await_metric(&kafgate, "kafgate_draining", 1.0);
+    assert_eq!(status(&kafgate, "")["open_sessions"], 1);
 }
 
 #[test]

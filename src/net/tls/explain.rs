@@ -17,7 +17,7 @@ pub enum Leg {
 }
 
 impl Leg {
-    fn peer(self) -> &'static str {
+    pub fn peer(self) -> &'static str {
         match self {
             Self::Client => "the client",
             Self::Broker => "the broker",
