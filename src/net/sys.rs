@@ -9,7 +9,9 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
-pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
+pub use platform::{
+    discard, make_pipe, peer_state, probe_at_least_every, reset, retransmit_for, send_room, set_low_water, splice,
+};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,6 +20,8 @@ pub struct PeerState {
     pub hung_up: bool,
     /// Some of what was written has not been acknowledged.
     pub undelivered: bool,
+    /// Data is being sent again, which a probe of a closed window is not.
+    pub retransmitting: bool,
     /// For how long packets have been sent again and again with no answer. A peer that is alive but not reading
     /// answers each window probe, so it never counts; TCP_USER_TIMEOUT would cut it.
     pub unanswered_for: Duration,
@@ -94,13 +98,26 @@ mod platform {
         PeerState {
             hung_up: state != TCP_ESTABLISHED && !TCP_FIN_WAIT.contains(&state),
             undelivered: send_memory(&socket).is_some_and(|(_, queued)| queued > 0),
+            retransmitting: retransmits > 0 && since_data_sent < since_ack,
             unanswered_for: Duration::from_millis(if unanswered { since_ack.into() } else { 0 }),
         }
     }
 
-    /// Window probes back off to two minutes, which would hide a stalled peer's death for twice that.
+    /// Window probes back off to two minutes, which would hide a stalled peer's death for twice that. The kernel
+    /// gives up after `tcp_retries2` tries, so a short `interval` also makes it give up sooner.
     pub fn probe_at_least_every(socket: impl AsFd, interval: Duration) {
         set_option(socket, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, interval.as_millis().clamp(1000, 120_000) as i32);
+    }
+
+    /// Sets for how long the kernel sends data again, in place of `tcp_retries2`. It must be taken back with `None`,
+    /// or it would also cut a live peer that does not read for that long.
+    pub fn retransmit_for(socket: impl AsFd, limit: Option<Duration>) {
+        let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(limit);
+    }
+
+    /// Resets the connection now, and keeps the descriptor.
+    pub fn reset(socket: impl AsFd) {
+        let _ = rustix::net::connect_unspec(socket);
     }
 
     /// Makes the socket readable only once `bytes` have arrived, or the stream has ended.
@@ -154,6 +171,12 @@ mod platform {
     }
 
     pub fn probe_at_least_every(_: impl AsFd, _: Duration) {}
+
+    pub fn retransmit_for(_: impl AsFd, _: Option<Duration>) {}
+
+    pub fn reset(socket: impl AsFd) {
+        let _ = rustix::net::shutdown(socket, rustix::net::Shutdown::Both);
+    }
 
     pub fn set_low_water(_: impl AsFd, _: usize) {}
 }

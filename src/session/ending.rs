@@ -33,15 +33,23 @@ impl Ending {
         }
     }
 
+    pub fn of_record_limit(leg: Leg) -> Self {
+        let peer = leg.peer();
+        let detail = format_args!(
+            "{peer} uses TLS 1.2, which cannot renew a key that has sealed too many records; let it use TLS 1.3"
+        );
+        Self::new(CloseReason::TlsRecordLimit, detail)
+    }
+
     pub fn of_error(leg: Leg, error: &io::Error) -> Self {
         let (tls, unreachable, reset) = match leg {
             Leg::Client => (CloseReason::ClientTls, CloseReason::ClientUnreachable, CloseReason::ClientReset),
             Leg::Broker => (CloseReason::BrokerTls, CloseReason::BrokerUnreachable, CloseReason::BrokerReset),
         };
+        let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>());
         match error.kind() {
-            _ if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-                Self::new(tls, explain(error, leg))
-            }
+            _ if tls_error == Some(&rustls::Error::EncryptError) => Self::of_record_limit(leg),
+            _ if tls_error.is_some() => Self::new(tls, explain(error, leg)),
             io::ErrorKind::TimedOut | io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => {
                 Self::new(unreachable, "it answered no packet within dead_peer_timeout")
             }

@@ -40,6 +40,20 @@ pub trait Host: Context {
 #[derive(Clone, Debug)]
 pub struct CloseOrder {
     pub at: Instant,
+    /// From then on only writes are waited for: reads are cut, and so is a client that ignores its EOF in silence.
+    pub hurry_at: Option<Instant>,
     pub cut_at: Instant,
     pub ending: Ending,
+}
+
+impl CloseOrder {
+    pub fn new(at: Instant, cut_at: Instant, ending: Ending) -> Self {
+        Self { at, hurry_at: None, cut_at, ending }
+    }
+
+    /// A later order can only shorten the waits.
+    fn shorten(&mut self, later: &Self) {
+        self.hurry_at = self.hurry_at.into_iter().chain(later.hurry_at).min();
+        self.cut_at = self.cut_at.min(later.cut_at);
+    }
 }

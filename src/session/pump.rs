@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
 
-use super::closing::{Action, Closing, Event, Flows};
+use super::closing::{Action, Closing, Event, Flows, Writes};
 use super::flow::{Flow, Halt, Sink, Source, Stop, Traffic};
 use super::timing::Timeouts;
-use super::{Ending, Host};
+use super::{CloseOrder, Ending, Host};
 use crate::metrics::CloseReason;
 use crate::net::sys::{self, PeerState};
 use crate::net::tls::Leg;
@@ -189,8 +189,13 @@ impl Pump {
                 Action::Reschedule => self.reschedule = true,
                 Action::EofToBroker => self.requests.shut(cx, self.broker.as_mut()),
                 Action::EofToClient => self.responses.shut(cx, Some(&mut self.client)),
+                Action::ResetClient => {
+                    sys::reset(self.client.tcp());
+                    self.requests.ignore_source();
+                    (self.requests.source, self.responses.sink) = (Source::Ended, Sink::Failed);
+                }
                 Action::DropRequests => self.relay.close(),
-                Action::CancelLogin => self.login_due = None,
+                Action::CancelLogin => (self.login_due, self.one_at_a_time) = (None, false),
                 Action::Close(ending) => return Break(ending),
             }
         }
@@ -204,6 +209,21 @@ impl Pump {
             has_broker: self.broker.is_some(),
             is_passthrough: self.relay.purpose() == Purpose::Passthrough,
             is_quiet: self.is_quiet(),
+            writes: self.writes(),
+        }
+    }
+
+    fn writes(&self) -> Writes {
+        let Self { relay, requests, responses, .. } = self;
+        match relay.purpose() {
+            // Any bytes may be a write.
+            Purpose::Passthrough if requests.has_output() => Writes::Sending,
+            Purpose::Passthrough => Writes::Unanswered,
+            _ if relay.writes.any_unanswered() && requests.is_between_frames() => Writes::Unanswered,
+            _ if relay.writes.any_unanswered() => Writes::Sending,
+            _ if !relay.writes.any_with_response() => Writes::None,
+            _ if responses.is_between_frames() && relay.response_rest() == 0 => Writes::Answered,
+            _ => Writes::Answering,
         }
     }
 
@@ -228,7 +248,7 @@ impl Pump {
             }
             (Leg::Client, Stop::SinkFailed(error)) => Ending::of_error(Leg::Broker, &error),
             (Leg::Broker, Stop::SinkFailed(error)) => {
-                return Event::ClientWriteFailed(Ending::of_error(Leg::Client, &error));
+                return Event::ClientGone(Ending::of_error(Leg::Client, &error));
             }
             (_, Stop::SourceEnded(error))
                 if is_silent_client && (error.is_none() || matches!(self.client, Stream::Plain(_))) =>
@@ -240,13 +260,17 @@ impl Pump {
                               [cluster.upstream.tls], and if it needs SASL, give the client a login";
                 Ending::new(CloseReason::BrokerClosedAtOnce, detail)
             }
-            (_, Stop::SourceEnded(error)) => Ending::of_close(from, error),
+            (_, Stop::SourceEnded(error)) => return closed(from, error),
         })
     }
 
     /// Breaks with what is due now, or says when to check again.
     fn check_time(&self, host: &impl Host, timer_fired: bool) -> ControlFlow<Event, Instant> {
         let timeouts = Timeouts::of(host.cluster(), host.limits());
+        if let Some(leg) = self.leg_at_record_limit() {
+            let now = host.now();
+            return Break(Event::Ordered(CloseOrder::new(now, now + timeouts.close, Ending::of_record_limit(leg))));
+        }
         let mut client = PeerState::default();
         if timer_fired || self.closing.has_cause() {
             if let Some(broker) = &self.broker {
@@ -257,12 +281,20 @@ impl Pump {
         timeouts.check(&self.closing, self.flows(), client.undelivered, self.last_progress, host.now())
     }
 
+    /// The leg whose TLS keys are nearly used up, unless the session is closing already.
+    fn leg_at_record_limit(&self) -> Option<Leg> {
+        let is_near = |stream: &Stream| matches!(stream, Stream::Tls(tls) if tls.nears_record_limit());
+        let broker = || self.broker.as_ref().is_some_and(is_near).then_some(Leg::Broker);
+        is_near(&self.client).then_some(Leg::Client).or_else(broker).filter(|_| matches!(self.closing, Closing::Open))
+    }
+
     /// Finds what reads cannot: an EOF behind bytes that there is no room for, and a peer whose packets are lost
     /// while data awaits its acknowledgement, which keepalive does not cover.
     fn check_peer(&self, leg: Leg, tcp: &TcpStream, timeouts: &Timeouts) -> ControlFlow<Event, PeerState> {
         let state = sys::peer_state(tcp);
         if state.undelivered {
-            sys::probe_at_least_every(tcp, timeouts.interval());
+            sys::probe_at_least_every(tcp, timeouts.probe_interval());
+            sys::retransmit_for(tcp, state.retransmitting.then_some(timeouts.dead_peer));
         }
         if state.unanswered_for >= timeouts.dead_peer - timeouts.interval() {
             // With a reset the kernel stops sending too, and nothing stale arrives when the network heals.
@@ -270,7 +302,7 @@ impl Pump {
             return Break(Event::TimedOut(Ending::of_error(leg, &io::ErrorKind::TimedOut.into())));
         }
         if state.hung_up && !self.closing.has_cause() {
-            return Break(Event::Ended(Ending::of_close(leg, tcp.take_error().ok().flatten())));
+            return Break(closed(leg, tcp.take_error().ok().flatten()));
         }
         Continue(state)
     }
@@ -280,7 +312,14 @@ impl Pump {
             (std::mem::take(&mut self.requests.written), std::mem::take(&mut self.responses.written));
         if to_broker + to_client > 0 {
             self.last_progress = host.now();
+            self.reschedule |= self.leg_at_record_limit().is_some();
             host.record(to_broker, to_client, &self.relay);
         }
     }
+}
+
+/// After an EOF a client may still read its responses. After a reset it cannot.
+fn closed(leg: Leg, error: Option<io::Error>) -> Event {
+    let ending = Ending::of_close(leg, error);
+    if ending.reason == CloseReason::ClientReset { Event::ClientGone(ending) } else { Event::Ended(ending) }
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use humantime::format_duration;
 
-use super::closing::{Awaited, Closing, Event, Flows};
+use super::closing::{Awaited, Closing, Event, Flows, Writes};
+use super::flow::Source;
 use super::{CloseOrder, Ending};
 use crate::config::{Cluster, Limits};
 use crate::metrics::CloseReason;
@@ -34,7 +35,13 @@ impl Timeouts {
 
     /// The longest time between two checks.
     pub fn interval(&self) -> Duration {
-        (self.dead_peer / CHECKS).min(self.close / 2)
+        self.probe_interval().min(self.close / 2)
+    }
+
+    /// The longest time between two packets to a peer that does not answer. At this pace the kernel's fifteen tries
+    /// outlast `dead_peer_timeout`.
+    pub fn probe_interval(&self) -> Duration {
+        self.dead_peer / CHECKS
     }
 
     /// Breaks with what is due now, or says when to check again. `undelivered` is whether the client has yet to
@@ -57,17 +64,29 @@ impl Timeouts {
 
         if let Some(order) = closing.order() {
             is_due(order.at);
+            order.hurry_at.map(&mut is_due);
             if is_due(order.cut_at) {
                 return Break(Event::TimedOut(cut_short(&order.ending)));
             }
         }
         if let Closing::Awaiting(awaited, cause) = closing {
             let since = last_progress.max(cause.at);
-            let lingered = *awaited == Awaited::ClientEof && is_due(since + LINGER);
-            if is_due(since + self.close) || (lingered && !undelivered) {
-                return Break(Event::TimedOut(cause.ending.clone()));
+            let timed_out = || Break(Event::TimedOut(cause.ending.clone()));
+            if is_due(since + self.close) {
+                return timed_out();
             }
-            return Continue(if lingered { next.min(now + LINGER) } else { next });
+            let is_hurried = matches!(awaited, Awaited::BothEofs | Awaited::ClientEof) && closing.is_hurried(now);
+            if !((is_hurried || *awaited == Awaited::ClientEof) && is_due(since + LINGER)) {
+                return Continue(next);
+            }
+            let is_client_open = flows.requests.source != Source::Ended;
+            return match (awaited, flows.writes) {
+                (Awaited::ClientEof, _) | (_, Writes::Answering | Writes::Answered) if !undelivered => timed_out(),
+                (_, Writes::None) if is_hurried && is_client_open => Break(Event::ClientSilent),
+                (_, Writes::None) if is_hurried => timed_out(),
+                (_, Writes::Unanswered) if is_client_open && !undelivered => Break(Event::ClientSilent),
+                _ => Continue(next.min(now + LINGER)),
+            };
         }
         if !flows.has_broker && is_due(last_progress + self.first_request) {
             let limit = format_duration(self.first_request);
@@ -79,7 +98,7 @@ impl Timeouts {
             let may_be_idle = flows.is_quiet && !flows.requests.has_output && !flows.is_passthrough;
             if is_due(last_progress + idle) && may_be_idle {
                 let ending = Ending::new(CloseReason::Idle, format!("idle_timeout is {}", format_duration(idle)));
-                return Break(Event::Ordered(CloseOrder { at: now, cut_at: now + self.close, ending }));
+                return Break(Event::Ordered(CloseOrder::new(now, now + self.close, ending)));
             }
             next = next.min(now + idle);
         }

@@ -2,13 +2,14 @@
 
 use std::net::Shutdown;
 
-use kafka_protocol::messages::{FetchRequest, ProduceRequest};
+use kafka_protocol::messages::{ApiKey, FetchRequest, ProduceRequest};
 
 use crate::data_path::DataPath;
 use crate::held::Rebalance;
 use crate::support::samples::{self, records};
 use crate::support::{
-    Client, Cluster, ECHO, Kafgate, Reply, Setup, eventually, produce, raw_request, request_frame, sized, tcp_state,
+    Client, Cluster, ECHO, Kafgate, PATIENCE, Reply, Setup, eventually, produce, raw_request, request_frame, sized,
+    tcp_state,
 };
 
 on_both_paths!(
@@ -16,6 +17,7 @@ on_both_paths!(
     a_response_sent_just_before_the_broker_closes_arrives_whole,
     a_client_that_half_closes_still_gets_its_responses,
     requests_that_were_received_reach_the_broker_though_the_client_cannot_be_written_to,
+    a_client_that_resets_leaves_the_rest_of_a_large_response_unread,
     a_client_that_aborts_at_any_stage_leaves_nothing_behind,
     a_broker_that_dies_mid_response_ends_the_session_with_no_redial,
 );
@@ -98,6 +100,42 @@ fn requests_that_were_received_reach_the_broker_though_the_client_cannot_be_writ
     client.reset();
     eventually("the broker's connection ends", || !cluster.sessions()[0].open);
     assert_eq!(cluster.broker(1).requests().iter().filter(|request| request.is::<ProduceRequest>()).count(), 1000);
+}
+
+fn a_client_that_resets_leaves_the_rest_of_a_large_response_unread(path: DataPath) {
+    const MEBIBYTES: u32 = 500;
+    let (cluster, (tell, sent)) = (Cluster::start(&[1]), std::sync::mpsc::channel());
+    cluster.on(move |request, link| {
+        if request.correlation_id != 77 {
+            return Reply::Usual;
+        }
+        link.write(&[(4 + (MEBIBYTES << 20)).to_be_bytes(), 77_u32.to_be_bytes()].concat()).unwrap();
+        let piece = records(1 << 20);
+        tell.send((0..MEBIBYTES).take_while(|_| link.write(&piece).is_ok()).count()).unwrap();
+        Reply::Close
+    });
+    let kafgate = path.setup(&cluster).start();
+    let read = |id| raw_request(ApiKey::OffsetFetch as i16, 1, id, b"");
+    let acks_0 = request_frame(9, 1, None, &produce(0, "record"));
+    // A read; a write; a read with another behind it; a read that shows that the record before it has arrived.
+    for requests in
+        [read(77), raw_request(ECHO, 0, 77, b""), [read(77), read(78)].concat(), [acks_0, read(77)].concat()]
+    {
+        let mut client = kafgate.connect(1);
+        client.write(&requests);
+        client.await_back_pressure();
+        client.reset();
+        assert!(sent.recv_timeout(PATIENCE).unwrap() < 100);
+    }
+}
+
+#[test]
+fn a_client_that_resets_does_not_wait_for_its_join_group() {
+    let cluster = Cluster::start(&[1]);
+    let rebalance = Rebalance::begin(&cluster);
+    let kafgate = Setup::new(&cluster).with("cluster.close_timeout = '1h'").start();
+    rebalance.join(kafgate.connect(1)).0.reset();
+    kafgate.await_close_reason("client_reset");
 }
 
 fn a_client_that_aborts_at_any_stage_leaves_nothing_behind(path: DataPath) {

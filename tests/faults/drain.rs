@@ -21,7 +21,7 @@ on_both_paths!(
     a_half_written_request_and_a_half_read_response_are_finished,
 );
 
-fn begin_drain(kafgate: &Kafgate) {
+pub fn begin_drain(kafgate: &Kafgate) {
     kafgate.signal(Signal::TERM);
     kafgate.await_log("draining");
 }
@@ -135,16 +135,19 @@ fn a_first_request_with_acks_0_that_races_the_close_is_delivered() {
 }
 
 #[test]
-fn accepting_stops_while_an_owed_response_keeps_kafgate_running() {
+fn new_sessions_are_served_while_an_owed_response_keeps_kafgate_running() {
     let cluster = Cluster::start(&[1]);
     let rebalance = Rebalance::begin(&cluster);
     let mut kafgate = Setup::new(&cluster).with(PROMPT).start();
     let member = rebalance.join(kafgate.connect(1));
+    let mut idle = kafgate.connect(1);
+    assert_eq!(idle.broker_id(), 1);
     kafgate.signal(Signal::INT);
+    idle.await_close();
+    drop(idle);
     for port in [kafgate.bootstrap(), kafgate.endpoint(1)] {
-        eventually("connections are refused", || Client::try_connect(port).is_err());
+        assert_eq!(Client::connect(port).broker_id(), 1);
     }
-    assert!(kafgate.is_running());
     rebalance.end();
     member.await_response().await_close();
     assert!(kafgate.await_exit().success());
@@ -180,7 +183,7 @@ fn the_deadline_cuts_sessions_that_never_become_quiet() {
     let cluster = Cluster::start(&[1]);
     let rebalance = Rebalance::begin(&cluster);
     let mut kafgate = Setup::new(&cluster).with("[drain]\nspread = '0s'\ndeadline = '300ms'").start();
-    let mut member = rebalance.join(kafgate.connect(1));
+    let mut member = rebalance.commit(kafgate.connect(1));
     kafgate.signal(Signal::TERM);
     assert_eq!(member.0.await_close().unread, b"");
     assert!(kafgate.await_exit().success());

@@ -8,8 +8,9 @@ use kafka_protocol::messages::ApiKey;
 use crate::support::{Client, Cluster, Reply, eventually, raw_request};
 
 const JOIN_GROUP: i16 = ApiKey::JoinGroup as i16;
+const OFFSET_COMMIT: i16 = ApiKey::OffsetCommit as i16;
 
-/// Holds each JoinGroup until it is released or dropped.
+/// Holds each JoinGroup and OffsetCommit until it is released or dropped.
 pub struct Rebalance {
     arrived: Arc<AtomicUsize>,
     over: Arc<OnceLock<()>>,
@@ -20,7 +21,7 @@ impl Rebalance {
         let (arrived, over) = (Arc::new(AtomicUsize::new(0)), Arc::new(OnceLock::new()));
         let rebalance = Self { arrived: arrived.clone(), over: over.clone() };
         cluster.on(move |request, _| {
-            if request.key == JOIN_GROUP {
+            if [JOIN_GROUP, OFFSET_COMMIT].contains(&request.key) {
                 arrived.fetch_add(1, SeqCst);
                 over.wait();
             }
@@ -30,10 +31,19 @@ impl Rebalance {
     }
 
     /// Returns when the broker has the request.
-    pub fn join(&self, mut client: Client) -> Member {
+    pub fn join(&self, client: Client) -> Member {
+        self.hold(client, JOIN_GROUP)
+    }
+
+    /// The same for a write, whose response a drain must wait for.
+    pub fn commit(&self, client: Client) -> Member {
+        self.hold(client, OFFSET_COMMIT)
+    }
+
+    fn hold(&self, mut client: Client, key: i16) -> Member {
         let before = self.arrived.load(SeqCst);
-        client.write(&raw_request(JOIN_GROUP, 5, 77, b"member"));
-        eventually("the broker has the JoinGroup", || self.arrived.load(SeqCst) > before);
+        client.write(&raw_request(key, 5, 77, b"member"));
+        eventually("the broker has the request", || self.arrived.load(SeqCst) > before);
         Member(client)
     }
 

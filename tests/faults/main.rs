@@ -27,6 +27,7 @@ mod pipelines;
 mod polls;
 mod reload;
 mod renewal;
+mod restart;
 mod rewriting;
 mod routes;
 mod scripted;

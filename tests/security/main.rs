@@ -18,6 +18,7 @@ mod drain;
 mod fixes;
 mod formats;
 mod passthrough;
+mod record_limit;
 mod records;
 mod reload;
 mod sasl;

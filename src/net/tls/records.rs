@@ -2,10 +2,10 @@
 
 use std::io;
 
-use rustls::CommonState;
 use rustls::client::UnbufferedClientConnection;
 use rustls::server::UnbufferedServerConnection;
-use rustls::unbuffered::{ConnectionState, UnbufferedStatus};
+use rustls::unbuffered::{ConnectionState, EncryptError, UnbufferedStatus};
+use rustls::{CommonState, SupportedCipherSuite};
 use tokio::io::ReadBuf;
 
 use crate::net::Buffer;
@@ -14,6 +14,11 @@ use crate::net::Buffer;
 pub const LONGEST_RECORD: usize = (18 << 10) + 5;
 /// rustls takes handshake messages of up to 64 KiB, and keeps their records in `received` until one is whole.
 const LONGEST_UNFINISHED: usize = (64 << 10) + LONGEST_RECORD;
+/// rustls cuts data into records of this size.
+const RECORD_DATA: usize = 16 << 10;
+/// One part in this many of a key's records is kept for the responses that a closing session still owes. With
+/// AES-GCM that is a million records, or up to 16 GiB.
+const RESERVE: u64 = 16;
 
 pub enum End {
     Client(UnbufferedClientConnection),
@@ -36,6 +41,8 @@ pub struct Records {
     pub opened: Buffer,
     pub sealed: Buffer,
     pub peer_has_closed: bool,
+    /// How many more records may be sealed before the reserve is touched.
+    pub records_left: u64,
     /// rustls must not be shown the bytes that it has refused again.
     failure: Option<Box<rustls::Error>>,
 }
@@ -51,13 +58,21 @@ enum Progress {
 impl Records {
     pub fn new(end: End, received: Buffer) -> Self {
         let (opened, sealed) = Default::default();
-        Self { end, received, opened, sealed, peer_has_closed: false, failure: None }
+        Self { end, received, opened, sealed, peer_has_closed: false, records_left: u64::MAX, failure: None }
     }
 
     pub fn state(&self) -> &CommonState {
         match &self.end {
             End::Client(connection) => connection,
             End::Server(connection) => connection,
+        }
+    }
+
+    /// Follows the handshake. At a suite's limit rustls renews a TLS 1.3 key, but cuts a TLS 1.2 connection.
+    pub fn set_record_limit(&mut self) {
+        if let Some(SupportedCipherSuite::Tls12(suite)) = self.state().negotiated_cipher_suite() {
+            let limit = suite.common.confidentiality_limit;
+            self.records_left = limit - limit / RESERVE;
         }
     }
 
@@ -69,6 +84,9 @@ impl Records {
 
     /// Opens every whole record, into `plaintext` as far as it has room, and then seals `to_send`.
     pub fn advance(&mut self, plaintext: &mut ReadBuf<'_>, to_send: ToSend<'_>) -> io::Result<()> {
+        if let ToSend::Data(data) = to_send {
+            self.records_left = self.records_left.saturating_sub(data.len().div_ceil(RECORD_DATA) as u64);
+        }
         while self.failure.is_none() {
             match self.turn(plaintext, to_send) {
                 Ok(Progress::More) => {}
@@ -149,7 +167,10 @@ impl Turn<'_, '_> {
                         self.sealed.append_with(Buffer::SLACK, |room| traffic.queue_close_notify(room))
                     }
                 }
-                .map_err(cannot_seal)?;
+                .map_err(|error| match error {
+                    EncryptError::EncryptExhausted => rustls::Error::EncryptError,
+                    other => cannot_seal(other),
+                })?;
                 return Ok(Progress::Done(true));
             }
             ConnectionState::PeerClosed => return Ok(Progress::PeerClosed),

@@ -45,12 +45,18 @@ impl TlsStream {
         self.records.state().peer_certificates()?.first()
     }
 
+    /// Whether the connection must close soon, because its key cannot be renewed.
+    pub fn nears_record_limit(&self) -> bool {
+        self.records.records_left == 0
+    }
+
     fn new(tcp: TcpStream, received: Buffer, end: Result<End, rustls::Error>) -> io::Result<Box<Self>> {
         Ok(Box::new(Self { tcp, records: Records::new(end.map_err(io::Error::other)?, received) }))
     }
 
     async fn handshake(mut self: Box<Self>) -> io::Result<Box<Self>> {
         std::future::poll_fn(|cx| self.parked_after(|stream| stream.poll_handshake(cx))).await?;
+        self.records.set_record_limit();
         Ok(self)
     }
 

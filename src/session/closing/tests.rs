@@ -2,7 +2,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::Action::{CancelLogin, DropRequests, EofToBroker, EofToClient, Reschedule};
+use super::Action::{CancelLogin, DropRequests, EofToBroker, EofToClient, Reschedule, ResetClient};
 use super::*;
 use crate::metrics::CloseReason::{
     self, BrokerClosed, BrokerUnreachable, ClientClosed, ClientReset, DrainDeadline, Drained, FirstRequestTimeout, Idle,
@@ -25,9 +25,20 @@ use State::*;
 const FLOWING: FlowState = FlowState { source: Source::Open, sink: Sink::Open, has_output: false };
 const SPENT: FlowState = FlowState { source: Source::Ended, ..FLOWING };
 const DONE: FlowState = FlowState { sink: Sink::Shut, ..SPENT };
-const QUIET: Flows =
-    Flows { requests: FLOWING, responses: FLOWING, has_broker: true, is_passthrough: false, is_quiet: true };
-const BUSY: Flows = Flows { is_quiet: false, ..QUIET };
+const QUIET: Flows = Flows {
+    requests: FLOWING,
+    responses: FLOWING,
+    has_broker: true,
+    is_passthrough: false,
+    is_quiet: true,
+    writes: Writes::None,
+};
+const READING: Flows = Flows { is_quiet: false, ..QUIET };
+const BUSY: Flows = Flows { writes: Writes::Unanswered, ..READING };
+const TIMEOUTS: Timeouts = {
+    let seconds = Duration::from_secs;
+    Timeouts { first_request: seconds(3), idle: Some(seconds(7)), close: seconds(30), dead_peer: seconds(600) }
+};
 
 fn at(seconds: u64) -> Instant {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -36,7 +47,14 @@ fn at(seconds: u64) -> Instant {
 
 /// Due at 10 s, and cut at 20 s.
 fn drain() -> CloseOrder {
-    CloseOrder { at: at(10), cut_at: at(20), ending: Drained.into() }
+    CloseOrder::new(at(10), at(20), Drained.into())
+}
+
+/// As in a drain before an exit, which waits only for writes from 12 s on.
+fn hurried(state: State) -> Closing {
+    let mut machine = closing(state);
+    machine.on(Event::Ordered(CloseOrder { hurry_at: Some(at(12)), ..drain() }), at(0));
+    machine
 }
 
 /// Where there is a cause, the broker closed at 0 s.
@@ -74,22 +92,24 @@ fn each_state_answers_each_event() {
     let events = [
         Event::Ordered(drain()),
         Event::Ended(ClientClosed.into()),
-        Event::ClientWriteFailed(ClientReset.into()),
+        Event::ClientGone(ClientReset.into()),
+        Event::ClientSilent,
         Event::TimedOut(BrokerUnreachable.into()),
     ];
     let wake = |state| (state, vec![Reschedule]);
     let stay = |state| (state, vec![]);
+    let reset = |state| (state, vec![ResetClient]);
     let end = |reason| (Closed, vec![close(reason)]);
     #[rustfmt::skip]
     let table = [
-        //           Ordered          Ended            ClientWriteFailed  TimedOut
-        (Open,      [wake(Quiet),     wake(Responses), wake(BrokerEof),   end(BrokerUnreachable)]),
-        (Quiet,     [stay(Quiet),     wake(Responses), wake(BrokerEof),   end(BrokerUnreachable)]),
-        (Responses, [wake(Responses), wake(Responses), wake(BrokerEof),   end(BrokerClosed)]),
-        (BrokerEof, [wake(BrokerEof), wake(BrokerEof), wake(BrokerEof),   end(BrokerClosed)]),
-        (BothEofs,  [wake(BothEofs),  wake(BothEofs),  wake(BothEofs),    end(BrokerClosed)]),
-        (ClientEof, [wake(ClientEof), wake(ClientEof), wake(ClientEof),   end(BrokerClosed)]),
-        (Closed,    [stay(Closed),    stay(Closed),    stay(Closed),      end(BrokerUnreachable)]),
+        //           Ordered          Ended            ClientGone       ClientSilent      TimedOut
+        (Open,      [wake(Quiet),     wake(Responses), wake(BrokerEof), stay(Open),       end(BrokerUnreachable)]),
+        (Quiet,     [wake(Quiet),     wake(Responses), wake(BrokerEof), stay(Quiet),      end(BrokerUnreachable)]),
+        (Responses, [wake(Responses), wake(Responses), wake(BrokerEof), stay(Responses),  end(BrokerClosed)]),
+        (BrokerEof, [wake(BrokerEof), wake(BrokerEof), wake(BrokerEof), stay(BrokerEof),  end(BrokerClosed)]),
+        (BothEofs,  [wake(BothEofs),  wake(BothEofs),  wake(BothEofs),  reset(BothEofs),  end(BrokerClosed)]),
+        (ClientEof, [wake(ClientEof), wake(ClientEof), wake(ClientEof), reset(ClientEof), end(BrokerClosed)]),
+        (Closed,    [stay(Closed),    stay(Closed),    stay(Closed),    stay(Closed),     end(BrokerUnreachable)]),
     ];
     assert_eq!(table.each_ref().map(|(from, _)| *from), <State as strum::VariantArray>::VARIANTS);
     for (from, row) in table {
@@ -126,6 +146,15 @@ fn each_side_gets_its_eof_after_all_that_it_is_owed() {
         (BrokerEof, SPENT,     failed,    QUIET,     BrokerEof, &[EofToBroker]),
         (BrokerEof, FLOWING,   sink(Sink::Failed, SPENT), BUSY, BothEofs, &[DropRequests, CancelLogin]),
         (BrokerEof, DONE,      sink(Sink::Failed, SPENT), BUSY, Closed,   &[close(BrokerClosed)]),
+        (BrokerEof, SPENT,     failed,    BUSY,      BrokerEof, &[EofToBroker]),
+        (BrokerEof, SPENT,     FLOWING,   undialled, ClientEof, &[EofToBroker, EofToClient, DropRequests]),
+        (BrokerEof, FLOWING,   failed,    READING,   BrokerEof, &[]),
+        (BrokerEof, SPENT,     failed,    READING,   Closed,    &[close(BrokerClosed)]),
+        (BrokerEof, SPENT,     FLOWING,   READING,   Closed,    &[close(BrokerClosed)]),
+        (Responses, DONE,      FLOWING,   READING,   Responses, &[]),
+        (Quiet,     FLOWING,   FLOWING,   READING,   Quiet,     &[]),
+        (BothEofs,  SPENT,     shut,      READING,   Closed,    &[close(BrokerClosed)]),
+        (BothEofs,  SPENT,     shut,      BUSY,      BothEofs,  &[EofToBroker, CancelLogin]),
         (BothEofs,  FLOWING,   shutting,  QUIET,     BothEofs,  &[EofToClient]),
         (BothEofs,  SPENT,     shut,      QUIET,     BothEofs,  &[EofToBroker]),
         (BothEofs,  DONE,      shut,      QUIET,     BothEofs,  &[]),
@@ -155,10 +184,53 @@ fn the_first_order_holds_requests_from_its_time_until_the_client_has_its_eof() {
 }
 
 #[test]
+fn a_hurried_session_cuts_a_read_and_never_a_write() {
+    use Writes::{Answered, Answering, None, Sending, Unanswered};
+    for state in [Quiet, Responses] {
+        for (writes, is_cut) in
+            [(None, true), (Sending, false), (Unanswered, false), (Answering, false), (Answered, true)]
+        {
+            let (mut machine, moved) = (hurried(state), Event::Moved(Flows { writes, ..READING }));
+            assert_eq!(machine.on(moved.clone(), at(11)), []);
+            let actions = machine.on(moved, at(12));
+            assert_eq!(actions.ends_with(&[EofToClient, DropRequests, CancelLogin]), is_cut, "{state:?}, {writes:?}");
+            assert_eq!(kind(&machine), kind(&closing(if is_cut { BothEofs } else { state })));
+        }
+    }
+}
+
+#[test]
+fn a_hurried_session_waits_for_a_silent_client_only_while_a_write_needs_it() {
+    let (wait, reset, close) = ("wait", "reset", "close");
+    #[rustfmt::skip]
+    let table = [
+        //                   Open   Undelivered  Client's EOF
+        (Writes::None,       [reset, reset,      close]),
+        (Writes::Sending,    [wait,  wait,       wait]),
+        (Writes::Unanswered, [reset, wait,       wait]),
+        (Writes::Answering,  [close, wait,       close]),
+        (Writes::Answered,   [close, wait,       close]),
+    ];
+    for (writes, row) in table {
+        for ((requests, undelivered), expected) in
+            [(FLOWING, false), (FLOWING, true), (DONE, false)].into_iter().zip(row)
+        {
+            let flows = Flows { requests, writes, ..QUIET };
+            let check =
+                |state, progress, now| match TIMEOUTS.check(&hurried(state), flows, undelivered, at(progress), at(now))
+                {
+                    Continue(_) => wait,
+                    Break(Event::ClientSilent) => reset,
+                    Break(_) => close,
+                };
+            assert_eq!(check(BothEofs, 11, 12), expected, "{flows:?}, {undelivered}");
+            assert_eq!([check(BothEofs, 0, 11), check(BothEofs, 12, 12), check(Responses, 0, 12)], [wait; 3]);
+        }
+    }
+}
+
+#[test]
 fn each_state_has_its_deadlines() {
-    let seconds = Duration::from_secs;
-    let timeouts =
-        Timeouts { first_request: seconds(3), idle: Some(seconds(7)), close: seconds(30), dead_peer: seconds(600) };
     let undialled = Flows { has_broker: false, ..QUIET };
     // The last progress was at 0 s. `Continue` has the time of the next check.
     #[rustfmt::skip]
@@ -183,7 +255,7 @@ fn each_state_has_its_deadlines() {
         (ClientEof, QUIET,                  true,  30, Break(BrokerClosed)),
     ];
     for (state, flows, undelivered, now, expected) in table {
-        let due = timeouts.check(&closing(state), flows, undelivered, at(0), at(now)).map_break(|event| match event {
+        let due = TIMEOUTS.check(&closing(state), flows, undelivered, at(0), at(now)).map_break(|event| match event {
             Event::Ordered(CloseOrder { ending, .. }) if ending.reason == Idle => Idle,
             Event::TimedOut(ending) if ending.reason != Idle => ending.reason,
             other => panic!("{other:?}"),

@@ -4,7 +4,7 @@ import ctypes
 import os
 import socket
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -124,9 +124,7 @@ def test_a_session_ends_when_a_response_is_never_acknowledged(gate, connect):
             assert_both_legs_close(proxy, legs, "client")
 
 
-def test_a_session_ends_when_a_client_that_had_stopped_reading_vanishes(gate, connect):
-    proxy = gate(dead_peer_timeout=f"{DEAD_PEER_SECONDS}s")
-    client, legs = open_session(proxy, connect)
+def stop_reading(client, legs):
     client.sendall(API_VERSIONS * 1000)
     client_end = ":{:04X} 01 ".format(legs["client"][1][1])
 
@@ -135,6 +133,12 @@ def test_a_session_ends_when_a_client_that_had_stopped_reading_vanishes(gate, co
         return any(client_end in row and row.split()[5].startswith("04") for row in rows)
 
     eventually(window_is_probed, "the client's window to close")
+
+
+def test_a_session_ends_when_a_client_that_had_stopped_reading_vanishes(gate, connect):
+    proxy = gate(dead_peer_timeout=f"{DEAD_PEER_SECONDS}s")
+    client, legs = open_session(proxy, connect)
+    stop_reading(client, legs)
     with cut(legs["client"]):
         assert_both_legs_close(proxy, legs, "client")
 
@@ -146,6 +150,40 @@ def test_a_session_outlives_a_partition_shorter_than_the_bound(gate, connect):
         client.sendall(API_VERSIONS)
         time.sleep(0.7)  # The partition itself: long enough for two retransmissions.
     assert client.recv(1)
+
+
+@contextmanager
+def retransmissions(count):
+    """The kernel's own limit, in the lab's network namespace."""
+    setting = Path("/proc/sys/net/ipv4/tcp_retries2")
+    usual = setting.read_text()
+    setting.write_text(str(count))
+    try:
+        yield
+    finally:
+        setting.write_text(usual)
+
+
+def test_the_kernel_does_not_give_up_on_a_request_before_dead_peer_timeout(gate, connect):
+    proxy = gate(dead_peer_timeout="12s", close_timeout="2s")
+    client, legs = open_session(proxy, connect)
+    # Four tries take about five seconds, as the usual fifteen take a quarter of an hour.
+    with retransmissions(4), cut(legs["broker"]):
+        started = time.monotonic()
+        assert not is_answered(client)
+        assert time.monotonic() - started > 9
+
+
+def test_the_kernel_does_not_give_up_on_a_stalled_client_before_dead_peer_timeout(gate, connect):
+    proxy = gate(dead_peer_timeout="24s", close_timeout="2s")
+    client, legs = open_session(proxy, connect)
+    stop_reading(client, legs)
+    host, port = legs["client"][1]
+    # Eight window probes outlast the timeout only if they are not sent at the pace that close_timeout suggests.
+    with retransmissions(8), cut(legs["client"]):
+        started = time.monotonic()
+        proxy.await_log("session closed", client=f"{host}:{port}", reason="client_unreachable")
+        assert time.monotonic() - started > 14
 
 
 def test_a_client_that_leaves_while_its_broker_is_dialled_leaves_nothing_behind(kafka, gate, connect):
