@@ -31,6 +31,8 @@ pub struct Metrics {
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
     pub session_limit: IntGauge,
+    pub memory_budget: IntGauge,
+    pub memory_used: IntGauge,
     pub draining: IntGauge,
     pub last_reload_ok: IntGauge,
 }
@@ -73,6 +75,11 @@ impl Metrics {
                 &["cluster", "leg"],
             )?,
             session_limit: gauge("session_limit", "The most sessions that kafgate will hold.")?,
+            memory_budget: gauge("memory_budget_bytes", "The memory that all sessions together may hold.")?,
+            memory_used: gauge(
+                "memory_used_bytes",
+                "How much of the memory budget is in use, socket buffers included.",
+            )?,
             draining: gauge("draining", "1 while kafgate is shutting down.")?,
             last_reload_ok: gauge("last_reload_successful", "0 if the latest config reload was refused.")?,
             registry,

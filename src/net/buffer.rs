@@ -1,6 +1,6 @@
 //! Bytes on their way through, in memory that is borrowed from a per-thread pool.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::mem;
 use std::ops::Range;
@@ -19,6 +19,10 @@ thread_local! {
     static POOL: RefCell<Vec<Box<[u8]>>> = const { RefCell::new(Vec::new()) };
 }
 
+tokio::task_local! {
+    static HELD: Cell<u32>;
+}
+
 /// A queue of bytes. A new one, and an empty one that was parked, hold no memory.
 #[derive(Default)]
 pub struct Buffer {
@@ -32,6 +36,16 @@ impl Buffer {
     pub const BLOCK: usize = 512 << 10;
     /// A pooled block has this much more room, for what TLS adds to a read.
     pub const SLACK: usize = 4 << 10;
+
+    /// Runs `task` with a count of the memory of all its buffers, wherever they are kept.
+    pub fn counted<F: Future>(task: F) -> impl Future<Output = F::Output> {
+        HELD.scope(Cell::new(0), task)
+    }
+
+    /// The count of the [`Self::counted`] task that is running.
+    pub fn held_by_task() -> usize {
+        HELD.try_with(Cell::get).unwrap_or(0) as usize
+    }
 
     pub fn bytes(&self) -> &[u8] {
         &self.block[self.start..self.end]
@@ -139,12 +153,14 @@ impl Buffer {
     fn move_to(&mut self, mut block: Box<[u8]>) {
         let end = self.len();
         block[..end].copy_from_slice(self.bytes());
+        count(block.len(), u32::saturating_add);
         *self = Self { block, start: 0, end };
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        count(self.block.len(), u32::saturating_sub);
         if self.block.len() == POOLED_SIZE {
             // The pool is gone when its thread ends; the block is then simply freed.
             let _ = POOL.try_with(|pool| {
@@ -154,6 +170,12 @@ impl Drop for Buffer {
                 }
             });
         }
+    }
+}
+
+fn count(bytes: usize, change: impl FnOnce(u32, u32) -> u32) {
+    if bytes > 0 {
+        let _ = HELD.try_with(|held| held.set(change(held.get(), u32::try_from(bytes).unwrap_or(u32::MAX))));
     }
 }
 
@@ -188,6 +210,20 @@ mod tests {
             }
             assert!(buffer.bytes() == model);
         }
+    }
+
+    #[tokio::test]
+    async fn a_task_counts_the_memory_of_its_buffers_until_they_are_dropped() {
+        Buffer::counted(async {
+            let mut buffer = Buffer::default();
+            buffer.append(b"abc");
+            assert_eq!(Buffer::held_by_task(), POOLED_SIZE);
+            buffer.park();
+            assert_eq!(Buffer::held_by_task(), 3);
+            drop(buffer);
+            assert_eq!(Buffer::held_by_task(), 0);
+        })
+        .await;
     }
 
     #[test]

@@ -9,7 +9,8 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
-pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, send_room, set_low_water, splice};
+pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, splice};
+pub use platform::{socket_memory, unlimit_buffers};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +22,58 @@ pub struct PeerState {
     /// For how long packets have been sent again and again with no answer. A peer that is alive but not reading
     /// answers each window probe, so it never counts; TCP_USER_TIMEOUT would cut it.
     pub unanswered_for: Duration,
+}
+
+/// A socket's memory in the kernel, in bytes and with the kernel's own overhead.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SocketMemory {
+    pub unread: usize,
+    pub receive_buffer: usize,
+    /// Not acknowledged, whether it has been sent or not.
+    pub unsent: usize,
+    pub send_buffer: usize,
+}
+
+/// About how many bytes a write would take now.
+pub fn send_room(socket: impl AsFd) -> Option<u32> {
+    socket_memory(socket).map(|memory| memory.send_buffer.saturating_sub(memory.unsent) as u32)
+}
+
+/// The value of SO_SNDBUF or SO_RCVBUF for a buffer of `bytes`. Linux doubles it.
+pub fn buffer_option(bytes: usize) -> usize {
+    if cfg!(target_os = "linux") { bytes / 2 } else { bytes }
+}
+
+#[allow(unsafe_code)]
+pub fn physical_memory() -> Option<u64> {
+    // SAFETY: `sysconf` takes no pointer.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    u64::try_from(pages).ok()?.checked_mul(u64::try_from(size).ok()?)
+}
+
+/// Left alone, glibc keeps up to 64 MiB of freed memory for each thread, and reserves as much address space for each.
+#[allow(unsafe_code, unused_variables)]
+pub fn tune_allocator(address_space_is_limited: bool) {
+    // SAFETY: `mallopt` takes no pointer, and locks the allocator.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        // Above a pooled block, so that a stalled reader costs no system call.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        if address_space_is_limited {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+    }
+}
+
+/// Gives the system the free pages that lie between those in use.
+#[allow(unsafe_code)]
+pub fn return_free_memory() {
+    // SAFETY: `malloc_trim` takes no pointer, and locks each arena.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 /// Watches a listener whose connections go to other runtimes. tokio's own listener would register each one here first.
@@ -44,7 +97,7 @@ mod platform {
 
     use rustix::pipe::{PipeFlags, SpliceFlags};
 
-    use super::PeerState;
+    use super::{PeerState, SocketMemory};
 
     const TCP_ESTABLISHED: u8 = 1;
     /// Sent our own FIN, and have not had the peer's.
@@ -52,6 +105,8 @@ mod platform {
     /// Since Linux 6.15.
     const TCP_RTO_MAX_MS: libc::c_int = 44;
     const SO_MEMINFO: libc::c_int = 55;
+    /// Since Linux 5.15.
+    const SO_BUF_LOCK: libc::c_int = 72;
 
     /// The read and write ends of a pipe that holds `size` bytes.
     pub fn make_pipe(size: usize) -> io::Result<(OwnedFd, OwnedFd)> {
@@ -73,14 +128,21 @@ mod platform {
         if usize::try_from(taken) == Ok(count) { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// About how many bytes a write would take now.
-    pub fn send_room(socket: impl AsFd) -> Option<u32> {
-        send_memory(socket).map(|(limit, queued)| limit.saturating_sub(queued))
+    pub fn socket_memory(socket: impl AsFd) -> Option<SocketMemory> {
+        let [unread, receive_buffer, _, send_buffer, _, unsent] =
+            option(socket, libc::SOL_SOCKET, SO_MEMINFO)?.map(|bytes| bytes as usize);
+        Some(SocketMemory { unread, receive_buffer, unsent, send_buffer })
     }
 
-    /// The size of the send buffer, and how much of it is taken.
-    fn send_memory(socket: impl AsFd) -> Option<(u32, u32)> {
-        option(socket, libc::SOL_SOCKET, SO_MEMINFO).map(|memory: [u32; 6]| (memory[3], memory[5]))
+    /// Has the kernel tune both buffers again, from a receive buffer of about `receive_buffer` bytes.
+    pub fn unlimit_buffers(socket: impl AsFd, receive_buffer: usize) {
+        set_option(&socket, libc::SOL_SOCKET, SO_BUF_LOCK, 0);
+        // Tuning grows a receive buffer only past the best rate so far, which a small one cannot reach. A low-water
+        // mark grows it at once, and does not fix its size.
+        if let Some([low_water]) = option(&socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT) {
+            set_low_water(&socket, receive_buffer / 4 * 3);
+            set_low_water(&socket, low_water as usize);
+        }
     }
 
     pub fn peer_state(socket: impl AsFd) -> PeerState {
@@ -93,7 +155,7 @@ mod platform {
         let unanswered = probes >= 2 || (retransmits >= 2 && since_data_sent < since_ack);
         PeerState {
             hung_up: state != TCP_ESTABLISHED && !TCP_FIN_WAIT.contains(&state),
-            undelivered: send_memory(&socket).is_some_and(|(_, queued)| queued > 0),
+            undelivered: socket_memory(&socket).is_some_and(|memory| memory.unsent > 0),
             unanswered_for: Duration::from_millis(if unanswered { since_ack.into() } else { 0 }),
         }
     }
@@ -131,7 +193,7 @@ mod platform {
     use std::os::fd::{AsFd, OwnedFd};
     use std::time::Duration;
 
-    use super::PeerState;
+    use super::{PeerState, SocketMemory};
 
     pub fn make_pipe(_: usize) -> io::Result<(OwnedFd, OwnedFd)> {
         Err(io::ErrorKind::Unsupported.into())
@@ -145,9 +207,11 @@ mod platform {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn send_room(_: impl AsFd) -> Option<u32> {
+    pub fn socket_memory(_: impl AsFd) -> Option<SocketMemory> {
         None
     }
+
+    pub fn unlimit_buffers(_: impl AsFd, _: usize) {}
 
     pub fn peer_state(_: impl AsFd) -> PeerState {
         PeerState::default()

@@ -3,6 +3,7 @@
 mod certificates;
 mod descriptors;
 mod handover;
+mod memory;
 mod server;
 mod workers;
 

@@ -33,6 +33,8 @@ pub enum Fault {
     UnexpectedResponse(i32),
     #[error("to rewrite a response, more than limits.held_response_size ({}) would be held", ByteSize(*.0 as u64))]
     HeldResponseTooLarge(usize),
+    #[error("the memory budget (limits.memory) has no room for the {} that rewriting a response needs", ByteSize(*.0 as u64))]
+    NoMemory(usize),
     #[error(transparent)]
     OtherCluster(#[from] OtherCluster),
 }
@@ -58,6 +60,7 @@ impl Fault {
             Self::BrokerSpeaks(_) => CloseReason::BrokerNotKafka,
             Self::MalformedResponse(_) | Self::UnexpectedResponse(_) => CloseReason::BrokerMalformed,
             Self::HeldResponseTooLarge(_) => CloseReason::ResponseTooLarge,
+            Self::NoMemory(_) => CloseReason::MemoryLimit,
             Self::OtherCluster(_) => CloseReason::WrongCluster,
         }
     }

@@ -45,6 +45,8 @@ pub trait Context {
     fn id_for_probe(&self) -> Option<u32>;
     fn limits(&self) -> &Limits;
     fn denies(&self, key: i16) -> bool;
+    /// Whether the memory budget grants the machine this many bytes in all, while it judges what it was shown.
+    fn may_hold(&mut self, bytes: usize) -> bool;
     fn now(&self) -> Instant;
     fn note(&mut self, event: Event<'_>);
 }
@@ -167,6 +169,16 @@ impl Relay {
             Awaiting::Frame => 0,
             Awaiting::Rest(size) | Awaiting::Body { left: size, .. } | Awaiting::Hints { size, .. } => size,
         }
+    }
+
+    /// The memory of the queue of requests in flight.
+    pub fn queue_size(&self) -> usize {
+        self.owed.capacity() * size_of::<Owed>()
+    }
+
+    /// Whether the client has sent a Produce with acks=0, or could have done so unseen.
+    pub fn may_carry_acks_0(&self) -> bool {
+        self.unacknowledged.is_some() || self.purpose == Purpose::Passthrough
     }
 
     pub fn requests_in_flight(&self) -> usize {

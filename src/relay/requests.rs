@@ -8,6 +8,8 @@ use crate::wire::{Foreign, WireError, sasl};
 
 /// A client id and a transactional id of 32 KiB each, and as much again for tags.
 const LONGEST_FRONT: usize = 128 << 10;
+/// A queue this deep is part of a session's fixed cost.
+const FREE_DEPTH: usize = 128;
 
 impl Relay {
     /// Judges the client's next bytes.
@@ -85,6 +87,11 @@ impl Relay {
     fn must_hold(&self, context: &mut impl Context) -> bool {
         if self.owed.len() >= context.limits().requests_in_flight {
             context.note(Event::InFlightLimitReached);
+            return true;
+        }
+        // A full queue moves to one of twice the size.
+        let must_grow = self.owed.len() >= self.owed.capacity().max(FREE_DEPTH);
+        if must_grow && !context.may_hold(3 * self.queue_size()) {
             return true;
         }
         self.login.awaits_reply() || (self.purpose == Purpose::Borrowed && self.owes_response())

@@ -13,6 +13,10 @@ use crate::wire::{Cursor, Foreign, Layout, Walked, Walker, WireError, sasl, vers
 pub(super) const HELD_WHOLE: usize = 64 << 10;
 /// Java's producer has up to five requests in flight.
 const USUAL_DEPTH: usize = 8;
+/// Memory that a turn may use without asking the budget. What is left at its end is counted.
+const FREE_IN_A_TURN: usize = 512 << 10;
+/// What an address costs while it is rewritten, beyond its own bytes: its place in two lists, and its endpoint twice.
+const COST_OF_ADDRESS: usize = 256;
 /// The length and the correlation id.
 const HEAD: usize = 8;
 
@@ -44,7 +48,10 @@ impl Relay {
                 Err(Fault::HeldResponseTooLarge(limit))
             }
             Ok(step) => Ok(step),
-            Err(Stop::Wire(WireError::Incomplete(size))) => Ok(Step::Need(size)),
+            Err(Stop::Wire(WireError::Incomplete(size))) => {
+                // Buffers double.
+                self.reserve(size.next_power_of_two(), context).map(|()| Step::Need(size))
+            }
             Err(Stop::Wire(malformed)) => Err(Fault::MalformedResponse(malformed)),
             Err(Stop::Fault(fault)) => Err(fault),
         }
@@ -129,7 +136,7 @@ impl Relay {
             (_, Layout::Unread) => Ok(Step::Pass(size)),
             (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, context),
             (_, layout) if size <= HELD_WHOLE.min(context.limits().held_response_size) => {
-                rewrite_whole(api, layout, hold(input, size, context)?, context)
+                self.rewrite_whole(api, layout, hold(input, size, context)?, context)
             }
             (_, layout) => {
                 self.awaiting = Awaiting::Body { walker: Box::new(Walker::new(api)), layout, left: size };
@@ -147,8 +154,8 @@ impl Relay {
     fn rewrite_front(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         let mut cursor = body(api, input, size)?;
         let addresses = Addresses::in_front(api, &mut cursor)?;
-        let endpoint =
-            observe(&addresses, if api.key == api::METADATA { Extent::Whole } else { Extent::Part }, context)?;
+        let extent = if api.key == api::METADATA { Extent::Whole } else { Extent::Part };
+        let endpoint = self.observe(&addresses, cursor.position(), extent, context)?;
         let mut front = addresses.rewrite(&input[..cursor.position()], endpoint);
         set_length(&mut front, cursor.left())?;
         if cursor.left() > 0 {
@@ -180,13 +187,51 @@ impl Relay {
             Awaiting::Hints { layout, size } => match Hints::read(layout, hold(input, size, context)?)? {
                 None => (Step::Pass(size), Awaiting::Frame),
                 Some(hints) => {
-                    _ = observe(&hints.addresses, Extent::Part, context)?;
+                    _ = self.observe(&hints.addresses, size, Extent::Part, context)?;
                     (Step::Replace(size, hints.blanked()?), Awaiting::Frame)
                 }
             },
         };
         self.awaiting = next;
         Ok(step)
+    }
+
+    fn rewrite_whole(&self, api: Api, layout: Layout, frame: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
+        let walked = Walker::new(api).walk(frame, frame.len(), |code| context.note(Event::ProduceError { code }));
+        if layout == Layout::ErrorsOnly {
+            return Ok(Step::Pass(frame.len()));
+        }
+        let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
+        let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
+        let endpoint = self.observe(&hints.addresses, frame.len(), Extent::Part, context)?;
+        let mut rewritten = [&frame[..tail], &hints.rewritten(endpoint)].concat();
+        set_length(&mut rewritten, 0)?;
+        Ok(Step::Replace(frame.len(), rewritten))
+    }
+
+    /// `size` is that of the bytes around the addresses, which are about to be copied.
+    fn observe<'c, C: Context>(
+        &self,
+        addresses: &Addresses<'_>,
+        size: usize,
+        extent: Extent,
+        context: &'c mut C,
+    ) -> Result<impl Fn(NodeId) -> AdvertisedAddr + use<'c, C>, Fault> {
+        self.reserve(3 * size + COST_OF_ADDRESS * addresses.fields.len(), context)?;
+        let map = ClusterMap {
+            cluster_id: addresses.cluster_id.map(|id| String::from_utf8_lossy(id).into_owned()),
+            brokers: addresses.fields.iter().filter_map(|field| Some((field.node, field.real()?))).collect(),
+        };
+        Ok(context.observe(map, extent)?)
+    }
+
+    /// Asks for `bytes` more. Waiting instead could leave every session with half a response.
+    fn reserve(&self, bytes: usize, context: &mut impl Context) -> Result<(), Fault> {
+        if bytes <= FREE_IN_A_TURN || context.may_hold(self.queue_size() + bytes) {
+            Ok(())
+        } else {
+            Err(Fault::NoMemory(bytes))
+        }
     }
 }
 
@@ -195,37 +240,12 @@ fn hold<'a>(input: &'a [u8], size: usize, context: &impl Context) -> Result<&'a 
     input.get(..size).filter(|_| size <= context.limits().held_response_size).ok_or(WireError::Incomplete(size))
 }
 
-fn rewrite_whole(api: Api, layout: Layout, frame: &[u8], context: &mut impl Context) -> Result<Step, Stop> {
-    let walked = Walker::new(api).walk(frame, frame.len(), |code| context.note(Event::ProduceError { code }));
-    if layout == Layout::ErrorsOnly {
-        return Ok(Step::Pass(frame.len()));
-    }
-    let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
-    let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
-    let endpoint = observe(&hints.addresses, Extent::Part, context)?;
-    let mut rewritten = [&frame[..tail], &hints.rewritten(endpoint)].concat();
-    set_length(&mut rewritten, 0)?;
-    Ok(Step::Replace(frame.len(), rewritten))
-}
-
 /// A cursor just past the response's header.
 fn body(api: Api, input: &[u8], size: usize) -> Result<Cursor<'_>, WireError> {
     let mut cursor = Cursor::new(input, size, api.is_flexible());
     cursor.skip(HEAD)?;
     cursor.tags()?;
     Ok(cursor)
-}
-
-fn observe(
-    addresses: &Addresses<'_>,
-    extent: Extent,
-    context: &mut impl Context,
-) -> Result<impl Fn(NodeId) -> AdvertisedAddr, Fault> {
-    let map = ClusterMap {
-        cluster_id: addresses.cluster_id.map(|id| String::from_utf8_lossy(id).into_owned()),
-        brokers: addresses.fields.iter().filter_map(|field| Some((field.node, field.real()?))).collect(),
-    };
-    Ok(context.observe(map, extent)?)
 }
 
 /// Writes the length of a frame that starts with `front` and has `rest` more bytes.

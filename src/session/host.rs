@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use tracing::warn;
 
+use super::account::{Account, Parts};
 use super::ending::Ending;
 use super::shared::{Shared, State};
 use super::table::{SessionPermit, client_text};
@@ -34,6 +35,7 @@ pub(super) struct SessionHost {
     state: Arc<State>,
     listener: SocketAddr,
     now: Instant,
+    account: Account,
     warned_of_depth: bool,
     noted_as_reached: bool,
 }
@@ -60,6 +62,7 @@ impl SessionHost {
             state,
             listener,
             now: Instant::now(),
+            account: Account::default(),
             warned_of_depth: false,
             noted_as_reached: false,
         }
@@ -132,6 +135,10 @@ impl Context for SessionHost {
         self.settings.config.deny_apis.contains(&key)
     }
 
+    fn may_hold(&mut self, bytes: usize) -> bool {
+        self.account.may_hold(&self.permit, bytes)
+    }
+
     fn now(&self) -> Instant {
         self.now
     }
@@ -180,6 +187,12 @@ impl Host for SessionHost {
             of_broker.inc_by(bytes as u64);
         }
         entry.set_in_flight(relay.requests_in_flight(), relay.oldest_request());
+        self.account.note_written(to_broker + to_client);
+    }
+
+    #[inline]
+    fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending> {
+        self.account.settle(&self.permit, parts)
     }
 
     fn news(&mut self) -> Option<Option<CloseOrder>> {

@@ -1,5 +1,7 @@
 //! One session from admission to close, and the table of all.
 
+mod account;
+mod budget;
 mod close_log;
 mod closing;
 mod connect;
@@ -11,9 +13,12 @@ mod pump;
 mod shared;
 mod table;
 mod timing;
+mod usage;
 
 use std::time::Instant;
 
+pub use account::{Parts, within_budget};
+pub use budget::Budget;
 pub use close_log::log_refusal;
 pub use ending::Ending;
 pub use lifecycle::{Admitted, Session};
@@ -32,6 +37,8 @@ pub trait Host: Context {
     fn set_now(&mut self, now: Instant);
     /// Ends a turn, with the bytes that it wrote to the broker and to the client.
     fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay);
+    /// Tells the memory budget what the session holds. After an error the session must be dropped at once.
+    fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending>;
     /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
     fn news(&mut self) -> Option<Option<CloseOrder>>;
 }

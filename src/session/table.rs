@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+use super::budget::Holder;
+use super::usage::{Holding, Usage};
 use crate::addr::NodeId;
 use crate::cluster::ClusterHandle;
 use crate::routing::Endpoint;
@@ -26,6 +28,7 @@ pub type Reached = BTreeSet<(Arc<str>, Option<NodeId>)>;
 pub struct SessionTable {
     inner: Mutex<Inner>,
     emptied: Notify,
+    pub usage: Usage,
 }
 
 #[derive(Default)]
@@ -45,6 +48,7 @@ pub struct Entry {
     /// See [`Entry::set_in_flight`].
     oldest_request: AtomicU64,
     in_flight: AtomicU64,
+    pub holding: Holding,
     notified: AtomicBool,
     waker: OnceLock<Waker>,
 }
@@ -113,11 +117,13 @@ impl SessionTable {
             bytes_to_client: AtomicU64::new(0),
             oldest_request: AtomicU64::new(0),
             in_flight: AtomicU64::new(0),
+            holding: Holding::default(),
             // A new session has yet to learn what the server wants.
             notified: AtomicBool::new(true),
             waker: OnceLock::new(),
         });
         inner.open.insert(entry.id, entry.clone());
+        self.usage.open_session();
         Some(SessionPermit { table: self.clone(), entry })
     }
 
@@ -129,9 +135,34 @@ impl SessionTable {
     pub fn notify_all(&self) {
         for entry in self.entries() {
             entry.notified.store(true, Release);
-            if let Some(waker) = entry.waker.get() {
-                waker.wake_by_ref();
-            }
+            entry.wake();
+        }
+    }
+
+    /// Has every session that holds memory measure it again.
+    pub fn review_memory(&self) {
+        self.usage.summarise();
+        let budget = self.usage.budget();
+        if budget.is_exceeded() {
+            self.choose_sessions_to_close();
+        }
+        if budget.holders > 0 {
+            self.holders().iter().for_each(|entry| entry.ask_to_measure());
+        }
+    }
+
+    pub(super) fn choose_sessions_to_close(&self) {
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            self.holders().into_iter().partition(|entry| entry.holding.is_chosen.load(Relaxed));
+        let holder = |session: Arc<Entry>| Holder {
+            held: session.holding.bytes(),
+            sends_acks_0: session.holding.sends_acks_0.load(Relaxed),
+            session,
+        };
+        let leaving = leaving.iter().map(|entry| entry.holding.bytes()).sum();
+        for Holder { session, .. } in self.usage.budget().choose(leaving, staying.into_iter().map(holder).collect()) {
+            session.holding.is_chosen.store(true, Relaxed);
+            session.ask_to_measure();
         }
     }
 
@@ -170,12 +201,20 @@ impl SessionTable {
         lock(&self.inner).reached.get(&client).map(|(_, endpoints)| endpoints.clone()).unwrap_or_default()
     }
 
+    fn holders(&self) -> Vec<Arc<Entry>> {
+        lock(&self.inner).open.values().filter(|entry| entry.holding.bytes() > 0).cloned().collect()
+    }
+
     fn entries(&self) -> Vec<Arc<Entry>> {
         lock(&self.inner).open.values().cloned().collect()
     }
 }
 
 impl SessionPermit {
+    pub(super) fn table(&self) -> &SessionTable {
+        &self.table
+    }
+
     /// Gives the session its true client address. False if that address has `limit` sessions already.
     pub fn identify(&self, client: SocketAddr, limit: usize) -> bool {
         let mut inner = lock(&self.table.inner);
@@ -193,6 +232,7 @@ impl Drop for SessionPermit {
     fn drop(&mut self) {
         let mut inner = lock(&self.table.inner);
         inner.open.remove(&self.entry.id);
+        self.table.usage.close_session(&self.entry.holding);
         let details = self.entry.details();
         if let Some(count) = inner.by_client.get_mut(&details.client.ip()).filter(|_| details.counted) {
             *count -= 1;
@@ -228,6 +268,17 @@ impl Entry {
             self.oldest_request.store(millis << 16 | u64::from(key as u16), Relaxed);
         }
         self.in_flight.store(count as u64, Release);
+    }
+
+    fn ask_to_measure(&self) {
+        self.holding.ask();
+        self.wake();
+    }
+
+    fn wake(&self) {
+        if let Some(waker) = self.waker.get() {
+            waker.wake_by_ref();
+        }
     }
 
     fn status(&self) -> SessionStatus {

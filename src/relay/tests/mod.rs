@@ -42,6 +42,10 @@ impl Context for FakeContext {
         false
     }
 
+    fn may_hold(&mut self, _: usize) -> bool {
+        true
+    }
+
     fn now(&self) -> Instant {
         Instant::now()
     }

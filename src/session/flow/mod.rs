@@ -18,6 +18,9 @@ use crate::relay::{Fault, Step};
 /// After this many bytes the other sessions of the thread get a turn.
 const TURN: usize = 512 << 10;
 
+/// More than the few small requests that wait during a login or a dial.
+const BACKLOG: usize = 16 << 10;
+
 /// What to do with the next bytes, and how many more of their frame the judge is sure to be shown after that.
 pub type Verdict = Result<(Step, usize), Fault>;
 
@@ -158,6 +161,22 @@ impl Flow {
     /// Whether bytes wait to be written.
     pub fn has_output(&self) -> bool {
         self.pipe.is_some() || self.unflushed || (self.cleared > 0 && !self.buffer.is_empty())
+    }
+
+    /// Whether the source is not being read, since the sink or the judge takes no more.
+    pub fn is_stalled(&self) -> bool {
+        self.has_output() || (self.need == 0 && !self.buffer.is_empty())
+    }
+
+    /// Whether it is stalled with so much that more is likely to follow.
+    pub fn is_backed_up(&self) -> bool {
+        self.is_stalled()
+            && (self.traffic == Traffic::Responses || self.unflushed || self.piped() + self.buffer.len() >= BACKLOG)
+    }
+
+    /// Bytes that wait in a pipe.
+    pub fn piped(&self) -> usize {
+        self.pipe.as_ref().map_or(0, Pipe::held)
     }
 
     /// Whether every frame that was begun has been written in full.
