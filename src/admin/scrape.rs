@@ -13,6 +13,8 @@ pub(super) fn render(server: &Server) -> prometheus::Result<String> {
     let metrics = server.metrics();
     metrics.forget_state();
     metrics.session_limit.set(server.session_limit() as i64);
+    metrics.memory_budget.set(i64::try_from(server.memory().limit).unwrap_or(i64::MAX));
+    metrics.memory_used.set(server.memory().used as i64);
     metrics.draining.set(server.is_draining().into());
     for cluster in server.clusters() {
         set_state(server, &cluster);

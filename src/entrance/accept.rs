@@ -15,7 +15,7 @@ use tracing::warn;
 use super::admission::admit;
 use super::listeners::BACKLOG;
 use crate::metrics::CloseReason;
-use crate::session::{Ending, Session, SessionLimit, SessionPermit, Shared, log_refusal};
+use crate::session::{Ending, Session, SessionLimit, SessionPermit, Shared, log_refusal, within_budget};
 
 /// Out of descriptors, `accept` fails at once and the connection stays queued. Without a pause that is a spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -80,7 +80,7 @@ impl Accepted {
     async fn open(self) -> Option<Session> {
         let Self { shared, listener, tcp, permit } = self;
         permit.entry.wake_this_task().await;
-        match admit(&shared, listener, tcp, &permit).await {
+        match within_budget(&permit, admit(&shared, listener, tcp, &permit)).await {
             Ok(admitted) => Some(Session::new(shared, listener, admitted, permit)),
             Err(ending) => {
                 let details = permit.entry.details().clone();

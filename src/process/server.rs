@@ -15,15 +15,17 @@ use tokio_util::task::TaskTracker;
 use super::certificates;
 use super::descriptors::{raise_limit, session_limit};
 use super::handover::{self, Handover};
+use super::memory;
 use super::workers::Workers;
 use crate::cluster::{self, ClusterHandle, Settings, announce};
 use crate::config::Config;
 use crate::entrance::{Acceptor, BindError, Sockets, bind_all, leads_to};
 use crate::metrics::Metrics;
+use crate::net::Buffer;
 use crate::net::sys::watch_listener;
 use crate::net::tls::TlsFileError;
 use crate::routing::{Layout, Reassignment, Snapshot, reassignments};
-use crate::session::{DrainPlan, Reached, SessionStatus, Shared, State};
+use crate::session::{Budget, DrainPlan, Reached, SessionStatus, Shared, State};
 
 /// A handful of sessions need no five seconds to be spread over.
 const SPREAD_PER_SESSION: Duration = Duration::from_millis(100);
@@ -84,6 +86,7 @@ impl Server {
     /// Starts on the listeners and the routes of another process.
     pub fn take_over(config: Config, Handover { sockets, layouts }: Handover) -> Result<Self, StartError> {
         raise_limit();
+        memory::tune_allocator();
         let stop = CancellationToken::new();
         let stop_on_drop = stop.clone().drop_guard();
         let (clusters, listeners, session_limit) = Default::default();
@@ -98,7 +101,7 @@ impl Server {
             threads: workers.len(),
             acceptor: Arc::new(Acceptor {
                 shared: shared.clone(),
-                spawn: Box::new(move |accepted| workers.spawn(|load| accepted.serve(load))),
+                spawn: Box::new(move |accepted| workers.spawn(|load| Buffer::counted(accepted.serve(load)))),
                 handed_over: AtomicBool::new(false),
             }),
             shared,
@@ -118,6 +121,7 @@ impl Server {
         server.commit(change, clusters);
         let watching = certificates::watch(server.shared.clone(), server.metrics.clone());
         tokio::spawn(server.stop.clone().run_until_cancelled_owned(watching));
+        tokio::spawn(server.stop.clone().run_until_cancelled_owned(memory::review(server.shared.sessions.clone())));
         Ok(server)
     }
 
@@ -210,6 +214,10 @@ impl Server {
         self.shared.state.load().session_limit.sessions
     }
 
+    pub fn memory(&self) -> Budget {
+        self.shared.sessions.usage.budget()
+    }
+
     pub fn reached_by(&self, client: IpAddr) -> Reached {
         self.shared.sessions.reached(client.to_canonical())
     }
@@ -254,6 +262,7 @@ impl Server {
 
     fn commit(&self, Change { config, sockets, new }: Change, clusters: Vec<Arc<ClusterHandle>>) {
         let session_limit = session_limit(config.limits.sessions, sockets.len(), self.threads);
+        let session_limit = memory::set_budget(&self.shared.sessions, config.limits.memory, session_limit);
         self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, session_limit }));
         let mut listening = self.listening();
         listening.accepting.retain(|addr, _| sockets.contains_key(addr));

@@ -12,7 +12,7 @@ use tokio::task::coop::unconstrained;
 use super::closing::{Action, Closing, Event, Flows};
 use super::flow::{Flow, Halt, Sink, Source, Stop, Traffic};
 use super::timing::Timeouts;
-use super::{Ending, Host};
+use super::{Ending, Host, Parts};
 use crate::metrics::CloseReason;
 use crate::net::sys::{self, PeerState};
 use crate::net::tls::Leg;
@@ -71,6 +71,9 @@ impl Pump {
         std::future::poll_fn(|cx| {
             let now = Instant::now();
             host.set_now(now);
+            if let Err(ending) = host.settle(&self.parts()) {
+                return Poll::Ready(Break(ending));
+            }
             let polled = loop {
                 let moved = match self.move_bytes(cx, host) {
                     Continue(None) => Poll::Pending,
@@ -98,7 +101,10 @@ impl Pump {
             };
             self.requests.park();
             self.responses.park();
-            polled
+            match polled {
+                Poll::Ready(Break(_)) => polled,
+                _ => host.settle(&self.parts()).map_or_else(|ending| Poll::Ready(Break(ending)), |()| polled),
+            }
         })
         .await
     }
@@ -195,6 +201,11 @@ impl Pump {
             }
         }
         Continue(())
+    }
+
+    fn parts(&self) -> Parts<'_> {
+        let streams = [Some(&self.client), self.broker.as_ref()];
+        Parts { streams, flows: [&self.requests, &self.responses], relay: &self.relay }
     }
 
     fn flows(&self) -> Flows {
