@@ -14,6 +14,9 @@ use crate::config::Cluster;
 use crate::metrics::{BrokerMetrics, Metrics};
 use crate::routing::{ClusterMap, Decision, Endpoint, Event, Extent, Refusal, Snapshot, Source};
 
+/// A map is queued only if it would fit this many bytes as often as there are maps ahead of it.
+const QUEUED_BYTES: usize = 1 << 20;
+
 pub struct ClusterHandle {
     pub(super) name: Arc<str>,
     /// Names this kafgate in answers to probes, so that it knows one of its own that comes back.
@@ -101,7 +104,11 @@ impl ClusterHandle {
 
     /// Shows the router a map before a client sees it. If the queue is full, it holds the same news many times over.
     pub fn observe(&self, source: &Source, map: ClusterMap, extent: Extent) {
-        if let Ok(room) = self.maps.try_reserve() {
+        let size: usize = map.brokers.iter().map(|broker| size_of_val(broker) + broker.1.0.host.len()).sum();
+        let size = size + map.cluster_id.as_ref().map_or(0, String::len);
+        if size * self.unread_maps.load(Acquire) <= QUEUED_BYTES
+            && let Ok(room) = self.maps.try_reserve()
+        {
             self.unread_maps.fetch_add(1, Release);
             room.send(Event::Map(source.clone(), map, extent));
         }
