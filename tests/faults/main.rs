@@ -16,6 +16,7 @@ mod framing;
 mod limits;
 mod logins;
 mod logs;
+mod memory;
 mod pipelines;
 mod reload;
 mod renewal;
