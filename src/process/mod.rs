@@ -4,6 +4,7 @@ mod certificates;
 mod descriptors;
 mod drain;
 mod handover;
+mod memory;
 mod server;
 mod workers;
 

@@ -12,7 +12,7 @@ use kafgate::net::tls::{Leg, TlsStream};
 use kafgate::net::{Arrival, Buffer, Stream};
 use kafgate::relay::{Context, Event, Purpose, Relay};
 use kafgate::routing::{ClusterMap, Extent, OtherCluster};
-use kafgate::session::{CloseOrder, Ending, Host, Pump};
+use kafgate::session::{CloseOrder, Ending, Host, Parts, Pump};
 use rustls::crypto::{CipherSuiteCommon, CryptoProvider, ring};
 use rustls::{ClientConfig, ServerConfig, SupportedCipherSuite, Tls12CipherSuite, Tls13CipherSuite};
 
@@ -122,6 +122,10 @@ impl Context for Defaults {
         false
     }
 
+    fn may_hold(&mut self, _: usize) -> bool {
+        true
+    }
+
     fn now(&self) -> Instant {
         Instant::now()
     }
@@ -141,6 +145,10 @@ impl Host for Defaults {
     fn set_now(&mut self, _: Instant) {}
 
     fn record(&mut self, _: usize, _: usize, _: &Relay) {}
+
+    fn settle(&mut self, _: &Parts<'_>) -> Result<(), Ending> {
+        Ok(())
+    }
 
     fn news(&mut self) -> Option<Option<CloseOrder>> {
         None
