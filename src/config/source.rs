@@ -10,7 +10,7 @@ use super::input::variables::Variables;
 use super::input::{Node, file};
 use super::keys::{self, Flag, Heading, Key};
 use super::place::File;
-use super::{Config, Upstream, read, values};
+use super::{Admin, Config, Upstream, read, values};
 use crate::addr::RealAddr;
 
 /// A file, with the flags and `KAFGATE_*` variables that override it; or flags and variables alone.
@@ -45,6 +45,16 @@ impl Source {
         notes.extend(self.variables.check_unknown(&tree, &findings));
         let config = read::config(&tree, &findings);
         findings.conclude((config, notes))
+    }
+}
+
+impl Admin {
+    /// The `[admin]` table of a file. The rest may be incomplete, as when flags supply it.
+    pub fn of_file(path: &std::path::Path) -> Result<Option<Self>, Faults> {
+        let file = file::read(path)?;
+        let findings = Findings::new(Some(&file));
+        let admin = read::admin_alone(&file::parse(&file, &findings), &findings);
+        findings.conclude(admin)
     }
 }
 

@@ -19,7 +19,7 @@ use table::Table;
 
 use super::faults::Findings;
 use super::input::Node;
-use super::{Config, Upstream, keys, values};
+use super::{Admin, Config, Upstream, keys, values};
 
 pub fn config(tree: &Node, findings: &Findings) -> Config {
     let top = Table::open(tree, keys::TABLE, findings);
@@ -51,6 +51,11 @@ pub fn config(tree: &Node, findings: &Findings) -> Config {
         threads: top.get(keys::threads, values::count(1..=1024)),
         splice: top.get(keys::splice, values::boolean).unwrap_or(true),
     }
+}
+
+/// Whatever the other tables hold.
+pub fn admin_alone(tree: &Node, findings: &Findings) -> Option<Admin> {
+    process::admin(&Table::open(tree, keys::TABLE, findings).table_or_empty(keys::admin::TABLE))
 }
 
 /// For a tree that says only how to reach brokers.
