@@ -52,6 +52,9 @@ Examples:
   Routes and sessions of the kafgate on this machine:
     kafgate status
 
+  With the admin listener and the token that its config file names:
+    kafgate status --config /etc/kafgate/kafgate.toml
+
   A broker logs a connection from kafgate's port 41872. Whose is it?
     kafgate status --upstream-port 41872
 
@@ -62,6 +65,17 @@ Examples:
     kafgate status --admin 10.0.0.5:9180 --token-file admin.token --sort oldest_request --limit 10
 
 The exit status is 0 if kafgate answered, 1 if not, and 2 for bad usage.";
+
+pub const RELOAD_EXAMPLES: &str = "\
+Examples:
+  The only kafgate on this machine, or in this container:
+    kafgate reload
+
+  One of several:
+    kafgate reload --pid 4711
+
+It does what SIGHUP does, and waits for the outcome. Run it as root or as kafgate's own user, on Linux.
+The exit status is 0 if the config was applied, 1 if not, and 2 for bad usage.";
 
 pub const DOCTOR_EXAMPLES: &str = "\
 Examples:

@@ -1,4 +1,4 @@
-//! Arguments, signals and terminal output.
+//! Arguments and terminal output.
 
 mod check;
 mod command;
@@ -7,6 +7,7 @@ mod doctor;
 mod help;
 mod logging;
 mod page;
+mod reload;
 mod report;
 mod run;
 mod status;
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::process::supervisor::CaughtSignals;
 use command::finish;
 
 /// A Kafka proxy that gives each broker its own endpoint behind one ingress address
@@ -38,6 +40,9 @@ enum Command {
     /// Show the routes and the sessions of a running proxy
     #[command(after_help = help::STATUS_EXAMPLES)]
     Status(status::Args),
+    /// Have a running proxy read its config again, and say whether it was applied
+    #[command(after_help = help::RELOAD_EXAMPLES)]
+    Reload(reload::Args),
     /// Find out why clients fail or messages seem lost, on any cluster; it changes nothing
     #[command(after_help = help::DOCTOR_EXAMPLES)]
     Doctor(doctor::Args),
@@ -53,8 +58,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // Before anything else, even the arguments: until then SIGHUP and SIGUSR2 end the process.
+    let signals = std::env::args_os().nth(1).is_some_and(|command| command == "run").then(CaughtSignals::catch);
     match Cli::parse().command {
-        Command::Run(source) => run::run(source),
+        Command::Run(source) => run::run(&source, signals.unwrap_or_else(CaughtSignals::catch)),
+        Command::Reload(args) => reload::run(&args),
         Command::Check(args) => check::run(args),
         Command::Status(args) => status::run(args),
         Command::Doctor(args) => doctor::run(args),

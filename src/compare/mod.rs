@@ -71,7 +71,7 @@ impl Experiment<'_> {
         let mut comparison = Comparison { brokers: topology.brokers.len(), clients: 0, modes: Vec::new() };
         for (&arrangement, lanes) in Arrangement::VARIANTS.iter().zip(scratch.lanes()) {
             (self.progress)(&format!("{arrangement}: writing"));
-            let server = Server::start(self.config(arrangement, &topology))?;
+            let server = Server::start(self.config(arrangement, &topology)).await?;
             let bootstrap = RealAddr(server.clusters()[0].config().bootstrap_endpoint.0.clone());
             let login = direct.authenticator.clone().filter(|_| !self.lends_login());
             let outcome = self.unless_interrupted(async {

@@ -2,9 +2,12 @@
 
 mod certificates;
 mod descriptors;
+mod files;
 mod handover;
 mod server;
+pub mod supervisor;
 mod workers;
 
-pub use handover::{Handover, OldProcess};
+pub use files::read_files;
+pub use handover::Handover;
 pub use server::{Server, StartError};

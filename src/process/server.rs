@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -14,7 +15,8 @@ use tokio_util::task::TaskTracker;
 
 use super::certificates;
 use super::descriptors::{raise_limit, session_limit};
-use super::handover::{self, Handover};
+use super::files::read_files;
+use super::handover::Handover;
 use super::workers::Workers;
 use crate::cluster::{self, ClusterHandle, Settings, announce};
 use crate::config::Config;
@@ -39,8 +41,6 @@ pub enum StartError {
     Tls(#[from] TlsFileError),
     #[error("{}", .0.iter().map(Reassignment::to_string).collect::<Vec<_>>().join("\n"))]
     Reassignments(Vec<Reassignment>),
-    #[error("kafgate is shutting down")]
-    Draining,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -68,6 +68,13 @@ struct Listening {
     accepting: BTreeMap<SocketAddr, DropGuard>,
 }
 
+/// A config whose ports are bound and whose files are read. Dropping it undoes that.
+pub struct Prepared {
+    config: Config,
+    sockets: Sockets,
+    settings: Vec<Settings>,
+}
+
 /// A config that is about to be put to work, with its sockets and those of them that nothing accepts on yet.
 struct Change {
     config: Config,
@@ -76,13 +83,12 @@ struct Change {
 }
 
 impl Server {
-    /// Must be called within a runtime.
-    pub fn start(config: Config) -> Result<Self, StartError> {
-        Self::take_over(config, Handover::default())
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        Self::take_over(config, Handover::default()).await
     }
 
     /// Starts on the listeners and the routes of another process.
-    pub fn take_over(config: Config, Handover { sockets, layouts }: Handover) -> Result<Self, StartError> {
+    pub async fn take_over(config: Config, Handover { sockets, layouts }: Handover) -> Result<Self, StartError> {
         raise_limit();
         let stop = CancellationToken::new();
         let stop_on_drop = stop.clone().drop_guard();
@@ -110,7 +116,7 @@ impl Server {
             stop,
             _stop_on_drop: stop_on_drop,
         };
-        let (change, settings) = server.prepare(config, &layouts)?;
+        let (change, settings) = server.check(server.prepare_reload(config).await?, &layouts)?;
         let start = |settings: Settings| {
             server.start_cluster(Layout::find(&layouts, &settings.config, &change.config.clusters), settings)
         };
@@ -121,13 +127,18 @@ impl Server {
         Ok(server)
     }
 
-    /// Applies all of `config` or none of it. Sessions that it does not concern go on.
-    pub async fn reload(&self, config: Config) -> Result<(), StartError> {
-        if self.is_draining() {
-            return Err(StartError::Draining);
-        }
+    /// The part of a reload that waits for files. It changes nothing, so it may be abandoned.
+    pub async fn prepare_reload(&self, mut config: Config) -> Result<Prepared, StartError> {
+        let sockets = bind_all(&mut config, &self.listening().sockets)?;
+        let clusters = config.clusters.clone();
+        let settings = read_files(|| clusters.into_iter().map(Settings::load).collect::<Result<_, _>>()).await??;
+        Ok(Prepared { config, sockets, settings })
+    }
+
+    /// Applies all of the config or none of it. Sessions that it does not concern go on. No drain may have begun.
+    pub async fn reload(&self, prepared: Prepared) -> Result<(), StartError> {
         let layouts = self.layouts();
-        let (change, all_settings) = self.prepare(config, &layouts)?;
+        let (change, all_settings) = self.check(prepared, &layouts)?;
         let layout_of = |settings: &Settings| Layout::find(&layouts, &settings.config, &change.config.clusters);
         let keeps = |old: &ClusterHandle, new: &Settings| **old.name() == new.config.name && layout_of(new).is_some();
         let (kept, removed): (Vec<_>, Vec<_>) =
@@ -150,13 +161,15 @@ impl Server {
         Ok(())
     }
 
-    /// Starts the program again as it was started, and returns its process id once it accepts. If it does not get
-    /// that far it is ended, and this server goes on as before.
-    pub async fn hand_over(&self) -> io::Result<u32> {
-        let sockets = self.listening().sockets.clone();
-        let pid = handover::start_new_process(Handover { sockets, layouts: self.layouts() }).await?;
+    /// To a new process. This server goes on as before, and if the listeners do not arrive the other one says so.
+    pub fn send_listeners(&self, channel: UnixStream) {
+        let handover = Handover { sockets: self.listening().sockets.clone(), layouts: self.layouts() };
+        tokio::task::spawn_blocking(move || handover.send(&channel));
+    }
+
+    /// Another process accepts on the listeners, so a drain leaves their queued connections to it.
+    pub fn leave_listeners(&self) {
         self.acceptor.handed_over.store(true, Relaxed);
-        Ok(pid)
     }
 
     /// Goes on accepting for `delay`, then closes each session at a quiet point, and returns when none is left.
@@ -236,15 +249,14 @@ impl Server {
         self.clusters().iter().map(|cluster| Layout::of(&cluster.routes(), Instant::now())).collect()
     }
 
-    /// All that can fail. It changes nothing.
-    fn prepare(&self, mut config: Config, layouts: &[Layout]) -> Result<(Change, Vec<Settings>), StartError> {
+    /// The rest of what can fail. It changes nothing.
+    fn check(&self, prepared: Prepared, layouts: &[Layout]) -> Result<(Change, Vec<Settings>), StartError> {
+        let Prepared { config, sockets, settings } = prepared;
         let listening = self.listening();
         let reassigned = reassignments(layouts, &config.clusters, Instant::now());
         if !reassigned.is_empty() {
             return Err(StartError::Reassignments(reassigned));
         }
-        let sockets = bind_all(&mut config, &listening.sockets)?;
-        let settings: Vec<Settings> = config.clusters.iter().cloned().map(Settings::load).collect::<Result<_, _>>()?;
         let admin = config.admin.as_ref().map(|admin| admin.listen);
         let new = sockets.iter().filter(|(addr, _)| !listening.accepting.contains_key(addr) && Some(**addr) != admin);
         let new = new.map(|(addr, socket)| Ok((*addr, watch_listener(socket.clone())?))).collect::<io::Result<_>>()?;

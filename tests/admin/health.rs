@@ -106,7 +106,7 @@ fn after_an_upgrade_only_the_new_process_accepts_and_readiness_has_no_gap() {
         let status = status(&kafgate, "");
         assert_eq!((&status["pid"], &status["ready"]), (&successor, &true.into()));
     }
-    assert!(kafgate.is_running(), "the old process ended, so nothing was shown");
+    assert!(kafgate.logged("stopped").is_empty(), "the old server ended, so nothing was shown");
 }
 
 const LOGIN_REJECTED: &str = r#"kafgate_login_rejected{cluster="main"}"#;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Deref;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Resources, Setup, wait_for};
+use super::{Client, Outcome, Resources, Setup, eventually, wait_for};
 
 /// A line of the log. One that is not JSON is `{"raw": ...}`.
 pub type Line = Value;
@@ -30,9 +30,14 @@ pub struct Kafgate {
 
 impl Kafgate {
     pub(super) fn spawn(setup: Setup) -> Self {
+        Self::spawn_with(setup.clone(), |path| fs::write(path, setup.toml()).unwrap())
+    }
+
+    /// `write_config` makes what is at the config file's path.
+    pub fn spawn_with(setup: Setup, write_config: impl FnOnce(&Path)) -> Self {
         let folder = TempDir::new().unwrap();
         let config = folder.path().join("kafgate.toml");
-        fs::write(&config, setup.toml()).unwrap();
+        write_config(&config);
         let mut command = setup.command();
         command.args(["run", "--config"]).arg(config).process_group(0);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -117,22 +122,45 @@ impl Kafgate {
         self.signal_and_await(Signal::USR2, ["upgraded", "upgrade failed"])
     }
 
-    /// After an upgrade, that of the new process. Signals and readings follow it.
+    /// Runs `kafgate reload` for this process.
+    #[track_caller]
+    pub fn reload_command(&self) -> Outcome {
+        Outcome::of(|run| run.args(["reload", "--pid", &self.child.id().to_string()]))
+    }
+
+    /// The process that was started, which a service manager watches.
+    pub fn main_pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    /// The process that serves: after an upgrade, the new one. Readings follow it.
     pub fn pid(&self) -> Pid {
         let successor = self.logged("upgraded").pop().map(|line| line["pid"].as_i64().unwrap() as i32);
-        successor.and_then(Pid::from_raw).unwrap_or(Pid::from_child(&self.child))
+        successor.and_then(Pid::from_raw).unwrap_or(self.main_pid())
     }
 
+    /// To the main process.
     pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
+        kill_process(self.main_pid(), signal).unwrap();
     }
 
-    /// Whether the process that was started first still runs.
+    /// Waits until `count` servers have drained, as each does that an upgrade replaces.
+    #[track_caller]
+    pub fn await_stopped(&self, count: usize) {
+        eventually("a server stops", || self.logged("stopped").len() >= count);
+    }
+
+    /// Whether every process has ended, since each holds the log open.
+    pub fn is_gone(&self) -> bool {
+        self.stderr.reader.is_finished()
+    }
+
+    /// Whether the main process still runs.
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }
 
-    /// Waits for the process that was started first.
+    /// Waits for the main process.
     #[track_caller]
     pub fn await_exit(&mut self) -> ExitStatus {
         wait_for("kafgate exits", || self.child.try_wait().unwrap())
@@ -186,8 +214,8 @@ impl Deref for Kafgate {
 impl Drop for Kafgate {
     fn drop(&mut self) {
         // While the log is open, some process of the group lives, so the group's id is still ours.
-        if !self.stderr.reader.is_finished() {
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        if !self.is_gone() {
+            let _ = kill_process_group(self.main_pid(), Signal::KILL);
         }
         let _ = self.child.wait();
         let log = self.stderr();

@@ -9,6 +9,7 @@ use crate::addr::{HostPort, NodeId, RealAddr};
 use crate::client::{Authenticator, BrokerIdentity, Connection};
 use crate::config::Cluster;
 use crate::net::dial::Dialer;
+use crate::process::read_files;
 use crate::routing::{Probed, Snapshot};
 
 /// For such brokers, the address at which a seed answers as that broker.
@@ -31,7 +32,8 @@ pub async fn seeds_by_broker(cluster: &Cluster, routes: &Snapshot) -> BTreeMap<N
 /// Only Kafka 4.4 and later can be asked who they are.
 async fn identify(cluster: &Cluster, routes: &Snapshot, seed: &RealAddr, candidates: &[NodeId]) -> Option<NodeId> {
     let cluster_id = routes.cluster_id.as_ref()?;
-    let dialer = Dialer::new(&cluster.upstream, cluster.dead_peer_timeout).ok()?;
+    let (upstream, dead_peer_timeout) = (cluster.upstream.clone(), cluster.dead_peer_timeout);
+    let dialer = read_files(move || Dialer::new(&upstream, dead_peer_timeout)).await.ok()?.ok()?;
     let authenticator = cluster.upstream.sasl.as_ref().map(|login| Authenticator::new(&login.credentials));
     let stream = dialer.dial(seed, None).await.ok()?;
     let mut connection = Connection::open(stream, seed, authenticator.as_ref()).await.ok()?;

@@ -3,6 +3,7 @@
 mod text;
 
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::command::{BAD_USAGE, fail, finish};
 use super::page::Page;
 use crate::addr::HostPort;
 use crate::admin::status::{Filter, Status};
-use crate::config::Secret;
+use crate::config::{Admin, Secret};
 
 const DEFAULT_ADMIN: &str = "127.0.0.1:9180";
 const DEFAULT_PORT: u16 = 9180;
@@ -26,10 +27,12 @@ const NO_ANSWER: u8 = 1;
 // clap is given no value to repeat in `--help` or in an error, since any of them may hold the token by mistake.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The admin listener of the running kafgate
+    /// The running kafgate's config file, for its admin listener and token; flags and variables override it
+    #[arg(long, short, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    config: Option<PathBuf>,
+    /// The admin listener of the running kafgate [default: 127.0.0.1:9180]
     #[arg(long, env = "KAFGATE_ADMIN", hide_env_values = true, value_name = "HOST:PORT")]
-    #[arg(default_value = DEFAULT_ADMIN)]
-    admin: String,
+    admin: Option<String>,
     /// A file with the admin token
     #[arg(long, alias = "admin-token-file", env = "KAFGATE_ADMIN_TOKEN_FILE", hide_env_values = true)]
     #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
@@ -83,8 +86,16 @@ fn show(args: &Args) -> Result<ExitCode, ExitCode> {
 }
 
 fn fetch(args: &Args) -> Result<Status, ExitCode> {
-    let admin = address(given(Some(&args.admin)).unwrap_or(DEFAULT_ADMIN));
-    let (admin, token) = (&admin.map_err(|why| fail(BAD_USAGE, format!("--admin: {why}")))?, token(args)?);
+    let in_file = args.config.as_deref().map(Admin::of_file).transpose().map_err(|faults| {
+        eprintln!("{faults}");
+        ExitCode::from(BAD_USAGE)
+    })?;
+    let (flag, admin) = match (given(args.admin.as_deref()), &in_file) {
+        (None, Some(admin)) => ("--config", address(&admin.as_ref().map_or("off".into(), |it| it.listen.to_string()))),
+        (typed, _) => ("--admin", address(typed.unwrap_or(DEFAULT_ADMIN))),
+    };
+    let admin = &admin.map_err(|why| fail(BAD_USAGE, format!("{flag}: {why}")))?;
+    let token = token(args, in_file.flatten().and_then(|admin| admin.token))?;
     let (code, body) = get(admin, token.as_deref(), &args.filter).map_err(|error| {
         fail(NO_ANSWER, format!("no kafgate answers at {admin} ({error}); give its admin listener with --admin"))
     })?;
@@ -105,11 +116,12 @@ fn fetch(args: &Args) -> Result<Status, ExitCode> {
     }
 }
 
-fn token(args: &Args) -> Result<Option<String>, ExitCode> {
-    let secret = match (given(args.token_env.as_deref()), given(args.token_file.as_deref())) {
-        (Some(name), _) => Secret::Variable { setting: "--token-env", name: name.to_owned() },
-        (None, Some(path)) => Secret::File { setting: "--token-file", path: path.into() },
-        (None, None) => return Ok(None),
+fn token(args: &Args, in_file: Option<Secret>) -> Result<Option<String>, ExitCode> {
+    let secret = match (given(args.token_env.as_deref()), given(args.token_file.as_deref()), in_file) {
+        (Some(name), ..) => Secret::Variable { setting: "--token-env", name: name.to_owned() },
+        (None, Some(path), _) => Secret::File { setting: "--token-file", path: path.into() },
+        (None, None, Some(secret)) => secret,
+        (None, None, None) => return Ok(None),
     };
     let token = secret.read_filled().map_err(|error| fail(BAD_USAGE, error))?.trim().to_owned();
     if token.contains(char::is_control) {

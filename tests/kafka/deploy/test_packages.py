@@ -1,7 +1,6 @@
 """The Debian package, its systemd unit, and the container's files."""
 
 import json
-import os
 import signal
 import socket
 
@@ -50,10 +49,9 @@ def test_the_packaged_binary_proxies_and_tells_systemd_each_step(installed, kafk
     assert "RELOADING" in told()
     assert told() == {"READY": "1"}
     gate.signal(signal.SIGUSR2)
-    successor = int(told()["MAINPID"])
-    assert gate.child.wait(120) == 0
+    gate.await_output("stopped")
     assert_proxies(kafka, client("librdkafka"), ingress)
-    os.kill(successor, signal.SIGTERM)
+    assert gate.stop() == 0
     assert told() == {"STOPPING": "1"}
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from confluent_kafka import KafkaException
@@ -117,10 +116,9 @@ def test_routes_and_records_survive_an_upgrade_from_the_first_release_and_anothe
 
     before, mark = layout(), proxy.mark()
     for _ in range(2):
-        old = Path(f"/proc/{proxy.pid}/exe")
         proxy.upgrade()
         # Until the old process has ended, clients may make progress through it.
-        eventually(lambda old=old: not old.exists(), "the old process to drain")
+        proxy.await_replaced()
         assert layout() == before
         await_progress()
         assert layout() == before

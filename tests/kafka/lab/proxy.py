@@ -99,7 +99,7 @@ class Kafgate(Process):
         return self.await_log("reloaded", mark)
 
     def upgrade(self) -> None:
-        """Installs a new file at the binary's path and hands over to it. `pid` is then the new process."""
+        """Installs a new file at the binary's path and hands over to it. `pid` is then the process that serves."""
         shutil.copy(tools.BINARY, self.folder / "new")
         (self.folder / "new").rename(self.binary)
         mark = self.mark()
@@ -107,9 +107,13 @@ class Kafgate(Process):
         upgraded = eventually(lambda: self.log("upgraded", mark), f"the upgrade (see {self.log_file})")
         self.pid = int(upgraded[0]["pid"])
 
+    def await_replaced(self) -> None:
+        """Waits until every server that an upgrade has replaced has drained."""
+        eventually(lambda: len(self.log("stopped")) >= len(self.log("upgraded")), "the old server to drain")
+
     def is_running(self) -> bool:
-        first_is_running = super().is_running()
-        return first_is_running if self.pid == self.child.pid else Path(f"/proc/{self.pid}").exists()
+        # The first release's process exits after an upgrade.
+        return super().is_running() or (self.pid != self.child.pid and Path(f"/proc/{self.pid}/exe").exists())
 
     def stop(self) -> int:
         """Drains, and returns the exit status of the process that was started first."""
