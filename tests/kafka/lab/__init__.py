@@ -2,6 +2,7 @@
 
 from .clients import Client, Consumed, Produced
 from .cluster import Cluster
+from .guest import Guest
 from .haproxy import HAProxy
 from .java import Java
 from .network import INGRESS, INGRESS_V6, Zone, add_host, dropping, remove_host
@@ -18,6 +19,7 @@ __all__ = [
     "Client",
     "Cluster",
     "Consumed",
+    "Guest",
     "HAProxy",
     "Java",
     "Kafgate",

@@ -3,6 +3,7 @@
 10.0.0.0/24, fd00::5   ingress: every address is local, and zones reach them all
 10.1.C.B, fd01::C:B    broker B of cluster C; a zone has no route to it
 10.20.Z.2, fd20:Z::2   the clients of zone Z, behind a veth pair
+10.30.0.2              the guest, behind a tap device
 """
 
 import ctypes
@@ -50,11 +51,11 @@ class Zone:
         number = next(_zone_numbers)
         self.name = f"zone{number}"
         self.address, self.address_v6 = f"10.20.{number}.2", f"fd20:{number}::2"
-        gateway, gateway_v6 = f"10.20.{number}.1", f"fd20:{number}::1"
+        self.gateway, gateway_v6 = f"10.20.{number}.1", f"fd20:{number}::1"
         ip(
             f"netns add {self.name}",
             f"link add name {self.name} type veth peer name eth0 netns {self.name}",
-            f"address add {gateway}/24 dev {self.name}",
+            f"address add {self.gateway}/24 dev {self.name}",
             f"address add {gateway_v6}/64 dev {self.name} nodad",
             f"link set {self.name} up",
         )
@@ -64,9 +65,9 @@ class Zone:
                 f"address add {self.address}/24 dev eth0",
                 f"address add {self.address_v6}/64 dev eth0 nodad",
                 "link set eth0 up",
-                f"route add 10.0.0.0/24 via {gateway}",
+                f"route add 10.0.0.0/24 via {self.gateway}",
                 f"route add fd00::/64 via {gateway_v6}",
-                *([f"route add 10.1.0.0/16 via {gateway}"] if reaches_brokers else []),
+                *([f"route add 10.1.0.0/16 via {self.gateway}"] if reaches_brokers else []),
             )
 
     @contextmanager

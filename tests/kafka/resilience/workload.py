@@ -7,29 +7,41 @@ from .ledger import violations
 
 
 class Workload(Closing):
-    """Java and librdkafka. But for the settings named here, they recover as their defaults have it."""
+    """Java and librdkafka. But for `properties` and the settings named here, they recover as their defaults have it.
 
-    def __init__(self, cluster, zone, bootstrap):
+    A `light` workload, for an emulated kafgate, is librdkafka alone: one slow producer and one member.
+    """
+
+    def __init__(self, cluster, zone, bootstrap, properties=None, light=False):
         self.cluster = cluster
         self.topic = topic = cluster.topic(config={"min.insync.replicas": "2"})
-        self.programs = java, librdkafka = Java(zone), Client("librdkafka", zone)
-        idempotent = {"enable.idempotence": True, "linger.ms": 50}
+        properties = properties or {}
+        idempotent = properties | {"enable.idempotence": True, "linger.ms": 200 if light else 50}
+        librdkafka = Client("librdkafka", zone)
+        self.programs = [librdkafka]
         self.producers = {
-            "java": java.start_producing(bootstrap, topic, 100, idempotent, prefix="java-", size=200),
-            "librdkafka": librdkafka.start_producing(bootstrap, topic, 100, idempotent, prefix="librdkafka-", size=200),
-            "transactional": java.start_producing(
-                bootstrap,
-                topic,
-                100,
-                {"transactional.id": topic},
-                prefix="transactional-",
-                transaction=20,
-                abort_every=4,
-            ),
-            # Large enough to be spliced.
-            "large": java.start_producing(bootstrap, topic, 2, idempotent, prefix="large-", size=100_000),
+            "librdkafka": librdkafka.start_producing(
+                bootstrap, topic, 20 if light else 100, idempotent, prefix="librdkafka-", size=200
+            )
         }
-        member = {"isolation.level": "read_committed", "heartbeat.interval.ms": 1000}
+        if not light:
+            java = Java(zone)
+            self.programs.append(java)
+            self.producers |= {
+                "java": java.start_producing(bootstrap, topic, 100, idempotent, prefix="java-", size=200),
+                "transactional": java.start_producing(
+                    bootstrap,
+                    topic,
+                    100,
+                    properties | {"transactional.id": topic},
+                    prefix="transactional-",
+                    transaction=20,
+                    abort_every=4,
+                ),
+                # Large enough to be spliced.
+                "large": java.start_producing(bootstrap, topic, 2, idempotent, prefix="large-", size=100_000),
+            }
+        member = properties | {"isolation.level": "read_committed", "heartbeat.interval.ms": 1000}
         group = tools.unique("group")
         self.consumers = [program.start_consuming(bootstrap, topic, member, group=group) for program in self.programs]
         self.await_progress()
@@ -52,7 +64,7 @@ class Workload(Closing):
         found = violations(produced.values(), stored, read)
         assert {kind: (len(values), values[:10]) for kind, values in found.items()} == {}
         assert {name: each.errors for name, each in produced.items() if each.failed} == {}
-        assert produced["transactional"].aborted
+        assert "transactional" not in produced or produced["transactional"].aborted
         return {
             "stored": len(stored),
             "read again after a rebalance": len(read) - len(stored),

@@ -36,6 +36,8 @@ def install(needs: Needs) -> dict[str, Path]:
     for command, package in needs.conda.items():
         if not shutil.which(command):
             os.environ["PATH"] += f":{_entry('conda', package, partial(_conda, package))}/env/bin"
+    for name, packages in needs.debian.items():
+        folders[name] = _debian(name, packages)
     os.environ["PATH"] = f"{folders['python']}/bin:{os.environ['PATH']}"
 
     java, go = SUITES / "clients/java", SUITES / "clients/go"
@@ -80,6 +82,12 @@ def _conda(package: str, out: Path) -> None:
     _run("micromamba", "create", "--quiet", "--yes", "--prefix", out / "env", "--channel", "conda-forge", package)
 
 
+def _debian(name: str, packages: list[str]) -> Path:
+    script = SUITES / "runner/debian.sh"
+    inputs = Path("/etc/os-release").read_text() + str(packages) + script.read_text() + _text_of(SUITES / "runner/guest")
+    return _entry(name, inputs, lambda out: _run("bash", script, out, *packages))
+
+
 def _javac(sources: Path, jars: Path, out: Path) -> None:
     _run("javac", "-proc:none", "-cp", jars / "*", "-d", out / "classes", *sources.glob("*.java"))
     # Class-data sharing takes classes from jars only.
@@ -107,7 +115,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _text_of(folder: Path) -> str:
-    return "".join(file.read_text() for file in sorted(folder.iterdir()) if file.is_file())
+    return "".join(file.read_text() for file in sorted(folder.rglob("*")) if file.is_file())
 
 
 def _run(*command: str | Path, cwd: Path | None = None) -> None:

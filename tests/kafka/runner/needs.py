@@ -16,6 +16,7 @@ class Needs:
     system: dict[str, str] = field(default_factory=dict)
     maven: dict[str, list[str]] = field(default_factory=dict)
     conda: dict[str, str] = field(default_factory=dict)
+    debian: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, files: Iterable[Path]) -> "Needs":

@@ -1,0 +1,1 @@
+"""kafgate as it is shipped, on a guest with a real systemd, containerd and kubelet."""
