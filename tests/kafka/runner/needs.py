@@ -17,6 +17,7 @@ class Needs:
     maven: dict[str, list[str]] = field(default_factory=dict)
     conda: dict[str, str] = field(default_factory=dict)
     commits: dict[str, str] = field(default_factory=dict)
+    debian: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, files: Iterable[Path]) -> "Needs":
