@@ -3,10 +3,13 @@
 mod certificates;
 mod descriptors;
 mod drain;
+mod files;
 mod handover;
 mod memory;
 mod server;
+pub mod supervisor;
 mod workers;
 
-pub use handover::{Handover, OldProcess};
+pub use files::read_files;
+pub use handover::Handover;
 pub use server::{Server, StartError};
