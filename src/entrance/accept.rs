@@ -16,7 +16,7 @@ use super::admission::admit;
 use super::listeners::BACKLOG;
 use super::session_limit::{refusal, session_limit};
 use crate::policy::{Origin, is_balancer};
-use crate::session::{Session, SessionPermit, Shared, log_refusal};
+use crate::session::{Session, SessionPermit, Shared, log_refusal, within_budget};
 
 /// Out of descriptors, `accept` fails at once and the connection stays queued. Without a pause that is a spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -67,7 +67,7 @@ impl Acceptor {
         let mut clusters = state.listeners.get(&listener).into_iter().flatten();
         let sends_header = clusters.any(|(cluster, _)| is_balancer(&cluster.config(), peer.ip()));
         let origin = if sends_header { Origin::Balancer(peer.ip()) } else { Origin::Client(peer.ip()) };
-        match shared.sessions.permit(peer, origin, session_limit(&state)) {
+        match shared.sessions.permit(peer, origin, session_limit(shared)) {
             Ok(permit) => (self.spawn)(Box::new(Accepted { shared: shared.clone(), listener, tcp, permit })),
             Err(excess) => log_refusal(shared, listener, None, peer, &refusal(excess)),
         }
@@ -84,7 +84,7 @@ impl Accepted {
     async fn open(self) -> Option<Session> {
         let Self { shared, listener, tcp, permit } = self;
         permit.entry.wake_this_task().await;
-        match admit(&shared, listener, tcp, &permit).await {
+        match within_budget(&permit, admit(&shared, listener, tcp, &permit)).await {
             Ok(admitted) => Some(Session::new(shared, listener, admitted, permit)),
             Err(ending) => {
                 let details = permit.entry.details().clone();

@@ -16,7 +16,7 @@ use crate::net::tls::{Leg, TlsStream, explain};
 use crate::net::{Arrival, Buffer, Stream, set_options};
 use crate::policy::{Origin, allows, is_balancer};
 use crate::routing::{Endpoint, endpoints};
-use crate::session::{Admitted, Ending, SessionPermit, Shared, State};
+use crate::session::{Admitted, Ending, SessionPermit, Shared};
 
 pub(super) async fn admit(
     shared: &Shared,
@@ -29,7 +29,7 @@ pub(super) async fn admit(
     let choices =
         state.listeners.get(&listener).filter(|choices| !choices.is_empty()).ok_or(CloseReason::Reconfigured)?;
     let arrival = Arrival::new(tcp).map_err(|error| Ending::of_error(Leg::Client, &error))?;
-    let handshake = shake_hands(arrival, choices, permit, &state);
+    let handshake = shake_hands(arrival, choices, permit, shared);
     tokio::time::timeout(limits.handshake_timeout, handshake).await.unwrap_or_else(|_| {
         let limit = format_duration(limits.handshake_timeout);
         let detail =
@@ -42,14 +42,14 @@ async fn shake_hands(
     mut arrival: Arrival,
     choices: &[(Arc<ClusterHandle>, Endpoint)],
     permit: &SessionPermit,
-    state: &State,
+    shared: &Shared,
 ) -> Result<Admitted, Ending> {
     let peer = permit.entry.details().client;
     let behind_balancer = matches!(permit.entry.details().origin, Origin::Balancer(_));
     let (client, counted) = if behind_balancer {
         // A header that names no client is for a connection of the balancer's own.
         let client = read_proxy_header(&mut arrival).await?.unwrap_or(peer);
-        (client, permit.identify(client, session_limit(state)))
+        (client, permit.identify(client, session_limit(shared)))
     } else {
         (peer, Ok(()))
     };

@@ -2,13 +2,15 @@
 
 use crate::metrics::CloseReason;
 use crate::policy::{Excess, SessionLimit};
-use crate::session::{Ending, State};
+use crate::session::{Ending, Shared, State};
 
 /// Counted for a cluster until its brokers are known. After a restart, clients are back before that.
 const ASSUMED_BROKERS: usize = 12;
 
-pub fn session_limit(state: &State) -> SessionLimit {
-    SessionLimit::new(&state.config.limits, &state.descriptors, probe_connections(state))
+pub fn session_limit(shared: &Shared) -> SessionLimit {
+    let (state, memory) = (shared.state.load(), shared.sessions.usage.budget());
+    let limit = SessionLimit::new(&state.config.limits, &state.descriptors, probe_connections(&state));
+    limit.within_memory(memory.limit, memory.most_sessions())
 }
 
 pub fn probe_connections(state: &State) -> usize {
@@ -23,7 +25,7 @@ pub fn probes_of(seeds: usize, brokers: usize) -> usize {
 
 pub(super) fn refusal(excess: Excess) -> Ending {
     let reason = match excess {
-        Excess::Sessions(_) | Excess::Descriptors { .. } => CloseReason::TooManySessions,
+        Excess::Sessions(_) | Excess::Descriptors { .. } | Excess::Memory { .. } => CloseReason::TooManySessions,
         Excess::PerClient(_) | Excess::Share { .. } => CloseReason::TooManySessionsFromClient,
     };
     Ending::new(reason, excess)

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use bytesize::ByteSize;
+
 use crate::config::Limits;
 
 /// Each may hold one rendered answer.
@@ -23,8 +25,8 @@ pub struct DescriptorBudget {
 #[derive(Clone, Copy, Debug)]
 pub struct SessionLimit {
     pub sessions: usize,
-    /// Set if it is the descriptor limit, and not the config, that decides `sessions`.
-    descriptors: Option<usize>,
+    /// What decides `sessions`.
+    when_full: Excess,
     per_client: Option<usize>,
 }
 
@@ -49,6 +51,8 @@ pub enum Excess {
     Sessions(usize),
     #[error("the descriptor limit of {limit} allows {sessions} sessions; raise it with ulimit -n or LimitNOFILE")]
     Descriptors { limit: usize, sessions: usize },
+    #[error("the memory budget of {size} allows {sessions} sessions; raise limits.memory")]
+    Memory { size: ByteSize, sessions: usize },
     #[error("limits.sessions_per_client is {0}")]
     PerClient(usize),
     #[error(
@@ -70,23 +74,28 @@ impl DescriptorBudget {
 impl SessionLimit {
     pub fn new(limits: &Limits, budget: &DescriptorBudget, probes: usize) -> Self {
         let possible = budget.sessions(probes);
-        let configured = limits.sessions.filter(|&sessions| sessions <= possible);
-        Self {
-            sessions: configured.unwrap_or(possible),
-            descriptors: configured.is_none().then_some(budget.limit),
-            per_client: limits.sessions_per_client,
-        }
+        let (sessions, when_full) = match limits.sessions {
+            Some(sessions) if sessions <= possible => (sessions, Excess::Sessions(sessions)),
+            _ => (possible, Excess::Descriptors { limit: budget.limit, sessions: possible }),
+        };
+        Self { sessions, when_full, per_client: limits.sessions_per_client }
+    }
+
+    /// Lowers it to the `sessions` that a memory budget of `bytes` has room for.
+    pub fn within_memory(self, bytes: usize, sessions: usize) -> Self {
+        let when_full = Excess::Memory { size: ByteSize(bytes as u64), sessions };
+        if sessions < self.sessions { Self { sessions, when_full, ..self } } else { self }
     }
 
     /// The last sessions go only to an address that holds fewer than are free. So each address that takes all it can
     /// leaves half of them to the next.
     pub fn check(&self, origin: Origin, Occupancy { total, of_origin: held }: Occupancy) -> Result<(), Excess> {
-        let Self { sessions, descriptors, per_client } = *self;
+        let Self { sessions, when_full, per_client } = *self;
         let free = sessions.saturating_sub(total);
         let most = per_client.unwrap_or(DEFAULT_PER_CLIENT);
         let kept = if per_client >= Some(sessions) { 0 } else { sessions / KEPT_ONE_IN };
         if free == 0 {
-            Err(descriptors.map_or(Excess::Sessions(sessions), |limit| Excess::Descriptors { limit, sessions }))
+            Err(when_full)
         } else if held >= most && matches!(origin, Origin::Client(_)) {
             Err(Excess::PerClient(most))
         } else if free <= held.min(kept) {

@@ -52,7 +52,7 @@ pub(super) fn check_room(shared: &Shared, config: &Config, wanted: DescriptorBud
 
 /// The first line comes once the limit differs from that in the `listening` line.
 pub(super) fn log_session_limit(shared: Arc<Shared>) -> impl Future<Output = ()> {
-    let current = move || session_limit(&shared.state.load()).sessions;
+    let current = move || session_limit(&shared).sessions;
     let mut logged = current();
     async move {
         loop {

@@ -20,6 +20,7 @@ mod fixes;
 mod formats;
 mod names;
 mod passthrough;
+mod record_limit;
 mod records;
 mod reload;
 mod sasl;
