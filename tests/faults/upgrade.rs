@@ -150,7 +150,13 @@ fn the_first_sigterm_after_an_upgrade_does_not_cut_the_drain_of_the_old_process(
     // As systemd does: every process of the unit gets the signal.
     rustix::process::kill_process(kafgate.pid(), Signal::TERM).unwrap();
     kafgate.signal(Signal::TERM);
-    kafgate.await_log("stopped");
+    // The refusal shows that the stop has been seen. The new process serves until the old one has ended.
+    eventually("an upgrade is refused", || {
+        kafgate.signal(Signal::USR2);
+        !kafgate.logged("upgrade failed").is_empty()
+    });
+    assert_eq!(kafgate.connect(1).broker_id(), 1);
+    assert_eq!(kafgate.logged("draining").len(), 1);
     rebalance.end();
     member.await_response().await_close();
     assert!(kafgate.await_exit().success());

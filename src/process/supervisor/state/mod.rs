@@ -70,8 +70,12 @@ pub struct State {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Serving,
+    /// A stop was asked for. The next start must wait for the replaced servers, so the current one serves meanwhile.
+    AwaitingReplaced,
     Draining,
-    Cutting { until: Instant },
+    Cutting {
+        until: Instant,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,6 +129,10 @@ impl State {
             Event::Ended(server, status) if self.running.contains(&server) => self.ended(server, status, now),
             Event::Deadline => self.time_out(),
             Event::Report(..) | Event::CannotStart(..) | Event::Ended(..) => {}
+        }
+        if self.phase == Phase::AwaitingReplaced && self.running.len() == 1 {
+            self.phase = Phase::Draining;
+            self.send(self.current, Order::Drain);
         }
         while self.doing == Doing::Nothing
             && let Some(task) = self.waiting.pop_front()
@@ -208,10 +216,11 @@ impl State {
             return;
         }
         self.notify(Notice::Stopping);
-        self.phase = Phase::Draining;
-        self.send(self.current, Order::Drain);
+        self.phase = Phase::AwaitingReplaced;
         // It is not killed at once, since it may have begun to accept a moment ago.
         if let Doing::Upgrade { until } = self.doing {
+            self.phase = Phase::Draining;
+            self.send(self.current, Order::Drain);
             self.send(self.newest, Order::Drain);
             self.doing = Doing::Upgrade { until: until.min(now + TIME_TO_END) };
         }
@@ -242,7 +251,7 @@ impl State {
             self.waiting.push_front(Task::Reload { answers });
         }
         // Nothing accepts now, and a restart can begin only when the supervisor has ended.
-        if self.phase == Phase::Serving {
+        if matches!(self.phase, Phase::Serving | Phase::AwaitingReplaced) {
             self.cut(now);
         }
     }

@@ -98,7 +98,10 @@ const TABLE: &[(&str, Steps, Steps)] = &[
         ("TERM", "Stopping, 1: Drain"), ("1: exit 0", "Exit(0)"),
     ]),
     ("one stop signal to every process cuts nothing", UPGRADED, &[
-        ("1: TERM", "Stopping, 1: Drain"), ("TERM", ""), ("1: exit 0", ""), ("0: exit 0", "Exit(0)"),
+        ("1: TERM", "Stopping"), ("TERM", ""), ("0: exit 0", "1: Drain"), ("1: exit 0", "Exit(0)"),
+    ]),
+    ("a crash while a stop waits for a replaced server", UPGRADED, &[
+        ("TERM", "Stopping"), ("1: exit 134", "LogFailure(134), 0: Cut"), ("0: exit 0", "Exit(134)"),
     ]),
     ("signals to the current server count", UPGRADED, &[
         ("1: USR2", "Start(2)"), ("2: accepts", "1: Replaced(2)"), ("2: HUP", "Reloading, 2: Reload"),
@@ -111,7 +114,7 @@ const TABLE: &[(&str, Steps, Steps)] = &[
         ("1: exit 134", "LogFailure(134), 0: Cut"), ("0: exit 0", "Exit(134)"),
     ]),
     ("a frozen server cannot outlast a second stop signal", UPGRADED, &[
-        ("TERM", "Stopping, 1: Drain"), ("TERM", "0: Cut, 1: Cut"), ("0: exit 0", ""), ("deadline", "Kill(1), Exit(1)"),
+        ("TERM", "Stopping"), ("TERM", "0: Cut, 1: Cut"), ("0: exit 0", ""), ("deadline", "Kill(1), Exit(1)"),
     ]),
 ];
 
