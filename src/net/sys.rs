@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
 pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, splice};
-pub use platform::{socket_memory, unlimit_buffers};
+pub use platform::{give_up_after, socket_memory, unlimit_buffers};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -160,6 +160,11 @@ mod platform {
         }
     }
 
+    /// Has the kernel drop the connection once the peer has taken nothing for `timeout`, even after a close.
+    pub fn give_up_after(socket: impl AsFd, timeout: Duration) {
+        set_option(socket, libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, timeout.as_millis() as i32);
+    }
+
     /// Window probes back off to two minutes, which would hide a stalled peer's death for twice that.
     pub fn probe_at_least_every(socket: impl AsFd, interval: Duration) {
         set_option(socket, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, interval.as_millis().clamp(1000, 120_000) as i32);
@@ -212,6 +217,8 @@ mod platform {
     }
 
     pub fn unlimit_buffers(_: impl AsFd, _: usize) {}
+
+    pub fn give_up_after(_: impl AsFd, _: Duration) {}
 
     pub fn peer_state(_: impl AsFd) -> PeerState {
         PeerState::default()

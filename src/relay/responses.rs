@@ -153,7 +153,14 @@ impl Relay {
     /// Holds a response only as far as its last address: Metadata's topics stream.
     fn rewrite_front(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         let mut cursor = body(api, input, size)?;
-        let addresses = Addresses::in_front(api, &mut cursor)?;
+        let addresses = Addresses::in_front(api, &mut cursor).map_err(|error| match error {
+            // Each attempt starts again from the first address, so a long list gets few of them.
+            WireError::Incomplete(need) if need > HELD_WHOLE => {
+                let most = size.min(context.limits().held_response_size);
+                WireError::Incomplete(need.next_power_of_two().min(most).max(need))
+            }
+            other => other,
+        })?;
         let extent = if api.key == api::METADATA { Extent::Whole } else { Extent::Part };
         let endpoint = self.observe(&addresses, cursor.position(), extent, context)?;
         let mut front = addresses.rewrite(&input[..cursor.position()], endpoint);

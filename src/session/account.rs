@@ -11,10 +11,11 @@ use bytesize::ByteSize;
 use socket2::SockRef;
 use tokio::net::TcpStream;
 
-use super::budget::{Budget, FREE_HEAP, LEAST_RECEIVE_BUFFER};
+use super::budget::{Budget, FREE_HEAP, Holder, LEAST_RECEIVE_BUFFER};
 use super::ending::Ending;
 use super::flow::Flow;
 use super::table::SessionPermit;
+use super::usage::Holding;
 use crate::metrics::CloseReason;
 use crate::net::sys::{self, SocketMemory};
 use crate::net::{Buffer, Stream};
@@ -22,6 +23,9 @@ use crate::relay::Relay;
 
 /// The unit of [`Account::receive_buffers`].
 const PAGE: usize = 4 << 10;
+
+/// How long the kernel may keep a closed session's last response for a client that does not read it.
+const KEPT_AFTER_CLOSE: Duration = Duration::from_secs(60);
 
 /// All of a session that holds memory. The client's side comes first.
 pub struct Parts<'a> {
@@ -95,7 +99,8 @@ impl Account {
         let held = held(memory);
         (self.heap, self.written, self.stalled) = (narrow(heap), 0, parts.flows.map(Flow::is_stalled));
         self.is_resting = !is_busy && memory.iter().any(|socket| socket.receive_buffer > LEAST_RECEIVE_BUFFER);
-        holding.sends_acks_0.store(parts.relay.may_carry_acks_0(), Relaxed);
+        let sends_acks_0 = parts.relay.may_carry_acks_0();
+        holding.sends_acks_0.store(sends_acks_0, Relaxed);
         // A stalled session's sockets may yet fill, so it stays among those that are asked again.
         table.usage.set(holding, held.max(usize::from(self.stalled != [false; 2])));
         if table.usage.take_excess() {
@@ -103,14 +108,12 @@ impl Account {
         }
 
         let budget = table.usage.budget();
-        if !budget.closes(before, held, holding.is_chosen.swap(false, Relaxed)) {
+        if !budget.closes(before, Holder { held, sends_acks_0, session: () }, holding.is_chosen.swap(false, Relaxed)) {
             return Ok(());
         }
         // Only a reset frees what waits to be sent. Records that the broker may still take are left to the kernel.
-        let reset = if parts.relay.may_carry_acks_0() { &sockets[..1] } else { &sockets };
-        for socket in reset.iter().flatten() {
-            let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));
-        }
+        let reset = if sends_acks_0 { &sockets[..1] } else { &sockets };
+        reset.iter().flatten().for_each(|socket| close_with_reset(socket));
         Err(past_budget(budget, held))
     }
 
@@ -158,6 +161,29 @@ fn in_kernel(sockets: [SocketMemory; 2], flows: [&Flow; 2], is_busy: bool) -> us
         socket.unsent + socket.unread.max(if may_fill { socket.receive_buffer } else { 0 })
     };
     sockets.into_iter().zip(flows).map(of_socket).sum()
+}
+
+/// The kernel keeps what a closed socket has yet to send. That counts for as long as it may, or goes if there is no room.
+pub(super) fn count_unsent(permit: &SessionPermit, client: &TcpStream) {
+    let (table, unsent) = (permit.table(), sys::socket_memory(client).unwrap_or_default().unsent);
+    if unsent <= FREE_HEAP {
+        return;
+    }
+    table.usage.set(&permit.entry.holding, 0);
+    if !table.usage.budget().keeps_unsent(unsent) {
+        return close_with_reset(client);
+    }
+    sys::give_up_after(client, KEPT_AFTER_CLOSE);
+    let (table, holding) = (table.clone(), Holding::default());
+    table.usage.set(&holding, unsent);
+    tokio::spawn(async move {
+        tokio::time::sleep(KEPT_AFTER_CLOSE).await;
+        table.usage.set(&holding, 0);
+    });
+}
+
+fn close_with_reset(socket: &TcpStream) {
+    let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));
 }
 
 /// Runs a handshake for as long as the budget grants what it has read.

@@ -5,7 +5,7 @@
 //! | Up to 5/8 | Socket buffers that were limited are the kernel's to tune again |
 //! | Above 3/4 | Socket buffers are limited, and a session may grow only within its share |
 //! | Above the budget | The sessions that hold most close, until 7/8 is left |
-//! | Above 9/8 | A session that grows closes too, without waiting for those |
+//! | Above 9/8 | A session that grows closes without waiting for those, unless it may lose records |
 
 use std::cmp::Reverse;
 
@@ -64,6 +64,11 @@ impl Budget {
         self.used.saturating_add(more) <= self.eighths(5)
     }
 
+    /// Whether the kernel may go on sending what a closed session has left. A little may be the response to a write.
+    pub fn keeps_unsent(self, bytes: usize) -> bool {
+        self.has_room_for(bytes) || (bytes <= LEAST_SEND_BUFFER && self.used.saturating_add(bytes) <= self.eighths(7))
+    }
+
     /// The size of each of a session's four socket buffers while they are limited. It is a power of two, so that it
     /// seldom changes.
     pub fn buffer_limit(self) -> usize {
@@ -75,23 +80,28 @@ impl Budget {
         1 << (self.limit / 16 / self.sessions.max(1)).clamp(SHORTEST_UNMEASURED, LONGEST_UNMEASURED).ilog2()
     }
 
-    /// Whether a session closes, now that it has gone from holding `before` to `held`. One that `is_chosen` stays if
-    /// limiting its buffers has freed most of what it had, or if others have made room.
-    pub fn closes(self, before: usize, held: usize, is_chosen: bool) -> bool {
-        let is_still_needed = is_chosen && held > before / 2 && self.used > self.eighths(7);
-        is_still_needed || (self.used > self.eighths(9) && held > before.max(LEAST_RECEIVE_BUFFER))
+    /// Whether a session closes, now that it has measured itself and no longer holds `before`. One that `is_chosen`
+    /// stays if limiting its buffers has freed most of what it had, or if others have made room.
+    pub fn closes(self, before: usize, now: Holder<()>, is_chosen: bool) -> bool {
+        let target = if now.sends_acks_0 { self.limit } else { self.eighths(7) };
+        let has_grown = now.held > before.max(LEAST_RECEIVE_BUFFER) && !now.sends_acks_0;
+        (is_chosen && now.held > before / 2 && self.used > target) || (has_grown && self.used > self.eighths(9))
     }
 
-    /// Chooses the sessions to close, beyond those that are `leaving` with so many bytes already. Of those that hold
-    /// at least half the average, the ones that can lose no record go first.
+    /// Chooses the sessions to close, beyond those that are `leaving` with so many bytes already. Large ones that can
+    /// lose no record go first. The others go only if the budget cannot be met otherwise, and small ones last.
     pub fn choose<T>(self, leaving: usize, mut holders: Vec<Holder<T>>) -> Vec<Holder<T>> {
-        let staying = self.used.saturating_sub(leaving);
-        let mut excess = if staying > self.limit { staying - self.eighths(7) } else { 0 };
-        let average = holders.iter().map(|holder| holder.held).sum::<usize>() / holders.len().max(1);
-        holders.sort_unstable_by_key(|holder| (holder.held < average / 2, holder.sends_acks_0, Reverse(holder.held)));
+        let mut staying = self.used.saturating_sub(leaving);
+        if staying <= self.limit {
+            return Vec::new();
+        }
+        holders.sort_unstable_by_key(|holder| Reverse(holder.held));
+        let median = holders.get(holders.len() / 2).map_or(0, |holder| holder.held);
+        let rank = |holder: &Holder<T>| (holder.held < (median / 2).max(LEAST_RECEIVE_BUFFER), holder.sends_acks_0);
+        holders.sort_by_key(rank);
         holders.retain(|holder| {
-            let is_needed = excess > 0;
-            excess = excess.saturating_sub(holder.held);
+            let is_needed = staying > if rank(holder) == (false, false) { self.eighths(7) } else { self.limit };
+            staying = staying.saturating_sub(if is_needed { holder.held } else { 0 });
             is_needed
         });
         holders
@@ -120,6 +130,10 @@ mod tests {
         Budget { limit: 64 * MIB, used: used_mib * MIB, sessions: 100, holders: 4 }
     }
 
+    fn holder(held: usize, sends_acks_0: bool) -> Holder<()> {
+        Holder { held, sends_acks_0, session: () }
+    }
+
     #[test]
     fn the_last_quarter_is_kept_for_sessions_within_their_share() {
         for (used, held, more, granted) in [
@@ -144,9 +158,15 @@ mod tests {
             (73, 1, 8, false, true),
             (73, 8, 8, false, false),
         ] {
-            assert_eq!(at(used).closes(before * MIB, held * MIB, is_chosen), closes, "{used} used, {before} to {held}");
+            assert_eq!(
+                at(used).closes(before * MIB, holder(held * MIB, false), is_chosen),
+                closes,
+                "{used} used, {before} to {held}"
+            );
         }
-        assert!(!at(100).closes(0, 16 << 10, false), "a small session goes on");
+        assert!(!at(100).closes(0, holder(16 << 10, false), false), "a small session goes on");
+        assert!(!at(100).closes(0, holder(MIB, true), false) && !at(64).closes(MIB, holder(MIB, true), true));
+        assert!(at(65).closes(MIB, holder(MIB, true), true));
     }
 
     #[test]
@@ -159,7 +179,8 @@ mod tests {
         };
         assert!(chosen(64, 0).is_empty() && chosen(70, 6).is_empty());
         assert_eq!(chosen(65, 0), ["reader"]);
-        assert_eq!(chosen(80, 0), ["reader", "pipeline", "acks=0"]);
+        assert_eq!(chosen(86, 0), ["reader", "pipeline"]);
+        assert_eq!(chosen(87, 0), ["reader", "pipeline", "acks=0"]);
     }
 
     proptest! {
@@ -170,7 +191,7 @@ mod tests {
             let sessions = at(0).most_sessions();
             let used = sessions * SESSION_COST + held.iter().map(|(held, _)| held).sum::<usize>();
             let budget = Budget { used, sessions, holders: held.len(), ..at(0) };
-            let holders = held.iter().map(|&(held, sends_acks_0)| Holder { held, sends_acks_0, session: () });
+            let holders = held.iter().map(|&(held, sends_acks_0)| holder(held, sends_acks_0));
             let chosen = budget.choose(0, holders.collect());
             let left = used - chosen.iter().map(|holder| holder.held).sum::<usize>();
             prop_assert!(left <= budget.limit);

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use tokio::net::TcpStream;
 use tracing::warn;
 
-use super::account::{Account, Parts};
+use super::account::{Account, Parts, count_unsent};
 use super::ending::Ending;
 use super::shared::{Shared, State};
 use super::table::{SessionPermit, client_text};
@@ -193,6 +194,10 @@ impl Host for SessionHost {
     #[inline]
     fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending> {
         self.account.settle(&self.permit, parts)
+    }
+
+    fn count_unsent(&self, client: &TcpStream) {
+        count_unsent(&self.permit, client);
     }
 
     fn news(&mut self) -> Option<Option<CloseOrder>> {

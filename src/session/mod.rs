@@ -17,6 +17,8 @@ mod usage;
 
 use std::time::Instant;
 
+use tokio::net::TcpStream;
+
 pub use account::{Parts, within_budget};
 pub use budget::Budget;
 pub use close_log::log_refusal;
@@ -39,6 +41,8 @@ pub trait Host: Context {
     fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay);
     /// Tells the memory budget what the session holds. After an error the session must be dropped at once.
     fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending>;
+    /// Tells the memory budget what the kernel will keep of a session that has ended.
+    fn count_unsent(&self, client: &TcpStream);
     /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
     fn news(&mut self) -> Option<Option<CloseOrder>>;
 }

@@ -211,7 +211,7 @@ impl SessionTable {
 }
 
 impl SessionPermit {
-    pub(super) fn table(&self) -> &SessionTable {
+    pub(super) fn table(&self) -> &Arc<SessionTable> {
         &self.table
     }
 

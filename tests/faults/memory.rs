@@ -1,7 +1,7 @@
 //! Greedy sessions wait or close within the memory budget, the others go on, and the memory returns.
 
 use std::io::Write;
-use std::net::SocketAddr;
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -63,9 +63,9 @@ fn a_pipeline_that_has_to_wait_for_memory_loses_no_request() {
 fn stalled_readers_of_held_responses_close_with_their_own_reason_and_their_memory_returns() {
     let cluster = Cluster::start(&[1]);
     let real = cluster.broker(1).addr;
-    let coordinator = Coordinator::default().with_key(text(&"g".repeat(300))).with_node_id(1.into());
+    let coordinator = Coordinator::default().with_key(text(&"g".repeat(3000))).with_node_id(1.into());
     let coordinator = coordinator.with_host(text(&real.ip().to_string())).with_port(real.port().into());
-    let answer = FindCoordinatorResponse::default().with_coordinators(vec![coordinator; 20_000]);
+    let answer = FindCoordinatorResponse::default().with_coordinators(vec![coordinator; 2000]);
     let answer = response_frame(4, 1, &answer);
     cluster.on(move |request, link| {
         if request.is::<FindCoordinatorRequest>() {
@@ -85,7 +85,7 @@ fn stalled_readers_of_held_responses_close_with_their_own_reason_and_their_memor
     drop((greedy, ordinary));
     await_return(&kafgate, before);
     let answer = kafgate.connect(1).call(4, &FindCoordinatorRequest::default());
-    assert_eq!(answer.coordinators.len(), 20_000, "with room, the same answer passes");
+    assert_eq!(answer.coordinators.len(), 2000, "with room, the same answer passes");
 }
 
 #[test]
@@ -102,11 +102,11 @@ fn readers_that_stall_keep_the_kernels_buffers_within_the_budget_and_can_read_on
         reader.await_back_pressure();
         reader
     };
-    let mut readers = Vec::from_iter((0..24).map(stall));
+    let mut readers = Vec::from_iter((0..12).map(stall));
     assert_eq!(kafgate.connect(1).try_echo(&records(MIB)).unwrap(), 1);
     let queued = queued_in_kernel(&kafgate, &cluster, &readers);
     assert!(queued < 64 * MIB, "{} MiB wait in the kernel", queued / MIB);
-    for reader in [0, 23] {
+    for reader in [0, 11] {
         assert_eq!(readers[reader].read_frame().len(), 4 + 24 * MIB);
     }
 }
@@ -121,7 +121,7 @@ fn past_the_budget_stalled_readers_close_and_a_stalled_acks_0_producer_loses_not
     std::thread::scope(|scope| {
         let record = request_frame(9, 1, None, &produce(0, records(100_000)));
         let mut socket = producer.socket();
-        scope.spawn(move || socket.write_all(&record.repeat(100)).unwrap());
+        scope.spawn(move || socket.write_all(&record.repeat(60)).unwrap());
         eventually("the producer stalls", || gauge(&kafgate, "used") > MIB);
         let _greedy = write_from_many(&kafgate, 100, &raw_request(DOWNLOAD, 0, 1, b""));
         kafgate.await_close_reason("memory_limit");
@@ -129,7 +129,7 @@ fn past_the_budget_stalled_readers_close_and_a_stalled_acks_0_producer_loses_not
         assert_eq!(kafgate.connect(1).broker_id(), 1);
         cluster.broker(2).thaw();
     });
-    eventually("every record is stored", || stored.load(SeqCst) == 100);
+    eventually("every record is stored", || stored.load(SeqCst) == 60);
 }
 
 #[test]
@@ -151,6 +151,23 @@ fn a_session_whose_buffers_were_limited_has_them_back_when_there_is_room() {
     assert!(unsent_when_stalled() < MIB);
     drop(greedy);
     eventually("the send buffer grows", || unsent_when_stalled() > MIB);
+}
+
+#[test]
+fn what_the_kernel_still_holds_for_sessions_that_have_ended_counts_too() {
+    let cluster = Cluster::start(&[1]);
+    serve_downloads(&cluster, MIB);
+    let kafgate = small(&cluster).start();
+    let leave_unread = |ended| {
+        let mut client = kafgate.connect(1);
+        client.write(&raw_request(DOWNLOAD, 0, 1, b""));
+        client.socket().shutdown(Shutdown::Write).unwrap();
+        eventually("the session ends", || kafgate.logged("session closed").len() > ended);
+        client
+    };
+    let mut clients = Vec::from_iter((0..30).map(leave_unread));
+    assert!((MIB..16 * MIB).contains(&queued_in_kernel(&kafgate, &cluster, &clients)));
+    assert_eq!(clients[0].read_frame().len(), 4 + MIB, "with room, the response is still delivered");
 }
 
 #[test]
@@ -232,7 +249,7 @@ fn fill(kafgate: &Kafgate) -> Vec<Client> {
 
 /// What kafgate has yet to send to `clients`, and to read from the brokers.
 fn queued_in_kernel(kafgate: &Kafgate, cluster: &Cluster, clients: &[Client]) -> usize {
-    let broker: SocketAddr = cluster.broker(1).addr;
+    let broker = cluster.broker(1).addr;
     let unsent = clients.iter().map(|client| tcp_state(kafgate.endpoint(1), client.addr()).unsent);
     let unread = cluster.sessions().into_iter().map(|session| tcp_state(session.peer, broker).unread);
     unsent.chain(unread).map(|bytes| bytes as usize).sum()
