@@ -102,7 +102,10 @@ impl Pump {
             self.requests.park();
             self.responses.park();
             match polled {
-                Poll::Ready(Break(_)) => polled,
+                Poll::Ready(Break(_)) => {
+                    host.count_unsent(self.client.tcp());
+                    polled
+                }
                 _ => host.settle(&self.parts()).map_or_else(|ending| Poll::Ready(Break(ending)), |()| polled),
             }
         })
