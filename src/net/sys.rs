@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
 pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, splice};
-pub use platform::{reset, retransmit_for, socket_memory, unlimit_buffers};
+pub use platform::{give_up_after, reset, socket_memory, unlimit_buffers};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -163,16 +163,16 @@ mod platform {
         }
     }
 
+    /// Has the kernel drop the connection once the peer has taken nothing for `timeout`, even after a close. That
+    /// includes a live peer that does not read. Zero leaves it to `tcp_retries2` again.
+    pub fn give_up_after(socket: impl AsFd, timeout: Duration) {
+        set_option(socket, libc::IPPROTO_TCP, libc::TCP_USER_TIMEOUT, timeout.as_millis() as i32);
+    }
+
     /// Window probes back off to two minutes, which would hide a stalled peer's death for twice that. The kernel
     /// gives up after `tcp_retries2` tries, so a short `interval` also makes it give up sooner.
     pub fn probe_at_least_every(socket: impl AsFd, interval: Duration) {
         set_option(socket, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, interval.as_millis().clamp(1000, 120_000) as i32);
-    }
-
-    /// Sets for how long the kernel sends data again, in place of `tcp_retries2`. It must be taken back with `None`,
-    /// or it would also cut a live peer that does not read for that long.
-    pub fn retransmit_for(socket: impl AsFd, limit: Option<Duration>) {
-        let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(limit);
     }
 
     /// Resets the connection now, and keeps the descriptor.
@@ -228,13 +228,13 @@ mod platform {
 
     pub fn unlimit_buffers(_: impl AsFd, _: usize) {}
 
+    pub fn give_up_after(_: impl AsFd, _: Duration) {}
+
     pub fn peer_state(_: impl AsFd) -> PeerState {
         PeerState::default()
     }
 
     pub fn probe_at_least_every(_: impl AsFd, _: Duration) {}
-
-    pub fn retransmit_for(_: impl AsFd, _: Option<Duration>) {}
 
     pub fn reset(socket: impl AsFd) {
         let _ = rustix::net::shutdown(socket, rustix::net::Shutdown::Both);
