@@ -102,7 +102,10 @@ impl Pump {
             self.requests.park();
             self.responses.park();
             match polled {
-                Poll::Ready(Break(_)) => polled,
+                Poll::Ready(Break(_)) => {
+                    host.count_unsent(self.client.tcp());
+                    polled
+                }
                 _ => host.settle(&self.parts()).map_or_else(|ending| Poll::Ready(Break(ending)), |()| polled),
             }
         })
@@ -305,7 +308,8 @@ impl Pump {
         let state = sys::peer_state(tcp);
         if state.undelivered {
             sys::probe_at_least_every(tcp, timeouts.probe_interval());
-            sys::retransmit_for(tcp, state.retransmitting.then_some(timeouts.dead_peer));
+            // Left to itself, the kernel gives up on data after a quarter of an hour.
+            sys::give_up_after(tcp, if state.retransmitting { timeouts.dead_peer } else { Duration::ZERO });
         }
         if state.unanswered_for >= timeouts.dead_peer - timeouts.interval() {
             // With a reset the kernel stops sending too, and nothing stale arrives when the network heals.

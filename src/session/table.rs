@@ -235,7 +235,7 @@ impl Inner {
 }
 
 impl SessionPermit {
-    pub(super) fn table(&self) -> &SessionTable {
+    pub(super) fn table(&self) -> &Arc<SessionTable> {
         &self.table
     }
 

@@ -150,6 +150,8 @@ impl Host for Defaults {
         Ok(())
     }
 
+    fn count_unsent(&self, _: &tokio::net::TcpStream) {}
+
     fn news(&mut self) -> Option<Option<CloseOrder>> {
         None
     }
