@@ -1,13 +1,13 @@
 //! Sessions never take the descriptors that the rest of kafgate needs, nor one address every session.
 
 use crate::http::{get, series, status};
-use crate::routes::quick;
 use crate::support::{Client, Cluster, Kafgate, Setup, eventually, own_ip, raise_descriptor_limit};
 
 /// `count` clusters that each learn all the brokers of `cluster` from one seed. One address may take every session.
 fn many(count: usize, cluster: &Cluster) -> Setup {
     raise_descriptor_limit().unwrap();
-    let one = || quick(cluster).with(format!("cluster.bootstrap = ['{}']", cluster.broker(1).addr));
+    let settings = format!("cluster = {{ bootstrap = ['{}'], discovery_interval = '2s' }}", cluster.broker(1).addr);
+    let one = || Setup::new(cluster).with(&settings);
     let first = one().with_admin().with("log.level = 'info'\nlimits.sessions_per_client = 100000");
     (1..count).fold(first, |all, index| all.and_cluster(&format!("c{index}"), &one()))
 }
@@ -51,7 +51,10 @@ fn brokers_that_are_learned_at_the_limit_leave_the_last_descriptors_free() {
     (2..=9).for_each(|id| drop(cluster.add(id)));
     await_brokers_up(&kafgate, 180);
     assert!(status(&kafgate, "")["session_limit"].as_u64().unwrap() < sessions.len() as u64 - 50);
-    eventually("probes give theirs back", || kafgate.descriptors().len() <= 700 - 64);
+    // Some probe may always be under way, so only what stays open counts.
+    let earlier = kafgate.descriptors();
+    let still_open = || kafgate.descriptors().iter().filter(|open| earlier.contains(open)).count();
+    eventually("probes give theirs back", || still_open() <= 700 - 64);
     assert!(sessions.iter_mut().all(|session| session.broker_id() == 1));
 }
 

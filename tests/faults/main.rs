@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../admin/http.rs"]
 mod http;
 
