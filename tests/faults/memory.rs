@@ -183,7 +183,7 @@ fn handshakes_that_never_end_count_too() {
 #[test]
 fn the_budget_bounds_the_number_of_sessions_and_follows_a_reload() {
     let cluster = Cluster::start(&[1]);
-    let kafgate = small(&cluster).start();
+    let kafgate = small(&cluster).with("limits.sessions_per_client = 1000").start();
     assert_eq!(kafgate.await_log("memory budget")["bytes"], 16 * MIB);
     let _idle = Vec::from_iter((0..256).map(|_| kafgate.connect(1)));
     kafgate.connect(1).await_close();
