@@ -6,6 +6,7 @@ mod requests;
 mod responses;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -14,6 +15,7 @@ pub use fault::Fault;
 use fault::Stop;
 use login::Login;
 use responses::Awaiting;
+use writes::WriteTracker;
 
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::config::Limits;
@@ -45,6 +47,8 @@ pub trait Context {
     fn id_for_probe(&self) -> Option<u32>;
     fn limits(&self) -> &Limits;
     fn denies(&self, key: i16) -> bool;
+    /// Whether the memory budget grants the machine this many bytes in all, while it judges what it was shown.
+    fn may_hold(&mut self, bytes: usize) -> bool;
     fn now(&self) -> Instant;
     fn note(&mut self, event: Event<'_>);
 }
@@ -89,6 +93,7 @@ pub struct Relay {
     request_rest: usize,
     /// The latest Produce with acks=0, which some servers answer all the same.
     unacknowledged: Option<Api>,
+    pub writes: WriteTracker,
     seen_request: bool,
     answered: Answered,
     closing: bool,
@@ -121,6 +126,7 @@ impl Relay {
             awaiting: Awaiting::Frame,
             request_rest: 0,
             unacknowledged: None,
+            writes: WriteTracker::default(),
             seen_request: false,
             answered: Answered::Nothing,
             closing: false,
@@ -167,6 +173,16 @@ impl Relay {
             Awaiting::Frame => 0,
             Awaiting::Rest(size) | Awaiting::Body { left: size, .. } | Awaiting::Hints { size, .. } => size,
         }
+    }
+
+    /// The memory of the queue of requests in flight.
+    pub fn queue_size(&self) -> usize {
+        self.owed.capacity() * size_of::<Owed>()
+    }
+
+    /// Whether the client has sent a Produce with acks=0, or could have done so unseen.
+    pub fn may_carry_acks_0(&self) -> bool {
+        self.unacknowledged.is_some() || self.purpose == Purpose::Passthrough
     }
 
     pub fn requests_in_flight(&self) -> usize {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use tokio::net::TcpStream;
 use tracing::warn;
 
+use super::account::{Account, Parts, count_unsent};
 use super::ending::Ending;
 use super::shared::{Shared, State};
 use super::table::{SessionPermit, client_text};
@@ -34,6 +36,7 @@ pub(super) struct SessionHost {
     state: Arc<State>,
     listener: SocketAddr,
     now: Instant,
+    account: Account,
     warned_of_depth: bool,
     noted_as_reached: bool,
 }
@@ -60,6 +63,7 @@ impl SessionHost {
             state,
             listener,
             now: Instant::now(),
+            account: Account::default(),
             warned_of_depth: false,
             noted_as_reached: false,
         }
@@ -132,6 +136,10 @@ impl Context for SessionHost {
         self.settings.config.deny_apis.contains(&key)
     }
 
+    fn may_hold(&mut self, bytes: usize) -> bool {
+        self.account.may_hold(&self.permit, bytes)
+    }
+
     fn now(&self) -> Instant {
         self.now
     }
@@ -180,6 +188,16 @@ impl Host for SessionHost {
             of_broker.inc_by(bytes as u64);
         }
         entry.set_in_flight(relay.requests_in_flight(), relay.oldest_request());
+        self.account.note_written(to_broker + to_client);
+    }
+
+    #[inline]
+    fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending> {
+        self.account.settle(&self.permit, parts)
+    }
+
+    fn count_unsent(&self, client: &TcpStream) {
+        count_unsent(&self.permit, client);
     }
 
     fn news(&mut self) -> Option<Option<CloseOrder>> {
@@ -188,12 +206,8 @@ impl Host for SessionHost {
         }
         (self.state, self.settings) = (self.shared.state.load_full(), self.cluster.settings());
         let cut_at = self.now + self.state.config.drain.deadline;
-        let unwanted = self.why_unwanted().map(|ending| CloseOrder { at: self.now, cut_at, ending });
-        let drained = self.shared.drain.get().map(|plan| CloseOrder {
-            at: plan.began + plan.spread.mul_f64(fastrand::f64()),
-            cut_at: plan.cut_at,
-            ending: CloseReason::Drained.into(),
-        });
+        let unwanted = self.why_unwanted().map(|ending| CloseOrder::new(self.now, cut_at, ending));
+        let drained = self.shared.drain.load().as_ref().and_then(|plan| plan.order_for(self.permit.entry.opened));
         Some(drained.or(unwanted))
     }
 }

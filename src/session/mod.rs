@@ -1,5 +1,7 @@
 //! One session from admission to close, and the table of all.
 
+mod account;
+mod budget;
 mod close_log;
 mod closing;
 mod connect;
@@ -11,14 +13,19 @@ mod pump;
 mod shared;
 mod table;
 mod timing;
+mod usage;
 
 use std::time::Instant;
 
+use tokio::net::TcpStream;
+
+pub use account::{Parts, within_budget};
+pub use budget::Budget;
 pub use close_log::log_refusal;
 pub use ending::Ending;
 pub use lifecycle::{Admitted, Session};
 pub use pump::{Pause, Pump};
-pub use shared::{DrainPlan, Listeners, SessionLimit, Shared, State};
+pub use shared::{DrainPlan, Listeners, Shared, State};
 pub use table::{Reached, SessionPermit, SessionStatus, SessionTable};
 
 use crate::config::Cluster;
@@ -32,6 +39,10 @@ pub trait Host: Context {
     fn set_now(&mut self, now: Instant);
     /// Ends a turn, with the bytes that it wrote to the broker and to the client.
     fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay);
+    /// Tells the memory budget what the session holds. After an error the session must be dropped at once.
+    fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending>;
+    /// Tells the memory budget what the kernel will keep of a session that has ended.
+    fn count_unsent(&self, client: &TcpStream);
     /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
     fn news(&mut self) -> Option<Option<CloseOrder>>;
 }
@@ -40,6 +51,20 @@ pub trait Host: Context {
 #[derive(Clone, Debug)]
 pub struct CloseOrder {
     pub at: Instant,
+    /// From then on only writes are waited for: reads are cut, and so is a client that ignores its EOF in silence.
+    pub hurry_at: Option<Instant>,
     pub cut_at: Instant,
     pub ending: Ending,
+}
+
+impl CloseOrder {
+    pub fn new(at: Instant, cut_at: Instant, ending: Ending) -> Self {
+        Self { at, hurry_at: None, cut_at, ending }
+    }
+
+    /// A later order can only shorten the waits.
+    fn shorten(&mut self, later: &Self) {
+        self.hurry_at = self.hurry_at.into_iter().chain(later.hurry_at).min();
+        self.cut_at = self.cut_at.min(later.cut_at);
+    }
 }

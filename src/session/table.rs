@@ -10,8 +10,11 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+use super::budget::Holder;
+use super::usage::{Holding, Usage};
 use crate::addr::NodeId;
 use crate::cluster::ClusterHandle;
+use crate::policy::{Excess, Occupancy, Origin, SessionLimit};
 use crate::routing::Endpoint;
 
 /// Client addresses whose history is kept. When one more comes, the half that was seen least lately is forgotten.
@@ -26,13 +29,14 @@ pub type Reached = BTreeSet<(Arc<str>, Option<NodeId>)>;
 pub struct SessionTable {
     inner: Mutex<Inner>,
     emptied: Notify,
+    pub usage: Usage,
 }
 
 #[derive(Default)]
 struct Inner {
     next_id: u64,
     open: HashMap<u64, Arc<Entry>>,
-    by_client: HashMap<IpAddr, usize>,
+    by_origin: HashMap<Origin, usize>,
     reached: HashMap<IpAddr, (Instant, Reached)>,
 }
 
@@ -45,6 +49,7 @@ pub struct Entry {
     /// See [`Entry::set_in_flight`].
     oldest_request: AtomicU64,
     in_flight: AtomicU64,
+    pub holding: Holding,
     notified: AtomicBool,
     waker: OnceLock<Waker>,
 }
@@ -52,8 +57,8 @@ pub struct Entry {
 #[derive(Clone)]
 pub struct Details {
     pub client: SocketAddr,
-    /// Whether `client` counts towards its address's limit.
-    counted: bool,
+    /// Whose limit it counts towards.
+    pub origin: Origin,
     pub through: Option<(Arc<ClusterHandle>, Endpoint)>,
     pub broker: Option<NodeId>,
     pub upstream_source: Option<SocketAddr>,
@@ -89,16 +94,19 @@ pub struct SessionPermit {
 }
 
 impl SessionTable {
-    /// `None` if `limit` sessions are open.
-    pub fn permit(self: &Arc<Self>, client: SocketAddr, limit: usize) -> Option<SessionPermit> {
+    pub fn permit(
+        self: &Arc<Self>,
+        client: SocketAddr,
+        origin: Origin,
+        limit: SessionLimit,
+    ) -> Result<SessionPermit, Excess> {
         let mut inner = lock(&self.inner);
-        if inner.open.len() >= limit {
-            return None;
-        }
+        let total = inner.open.len();
+        inner.count_in(origin, total, limit)?;
         inner.next_id += 1;
         let details = Details {
             client,
-            counted: false,
+            origin,
             through: None,
             broker: None,
             upstream_source: None,
@@ -113,25 +121,57 @@ impl SessionTable {
             bytes_to_client: AtomicU64::new(0),
             oldest_request: AtomicU64::new(0),
             in_flight: AtomicU64::new(0),
+            holding: Holding::default(),
             // A new session has yet to learn what the server wants.
             notified: AtomicBool::new(true),
             waker: OnceLock::new(),
         });
         inner.open.insert(entry.id, entry.clone());
-        Some(SessionPermit { table: self.clone(), entry })
+        self.usage.open_session();
+        Ok(SessionPermit { table: self.clone(), entry })
     }
 
     pub fn count(&self) -> usize {
         lock(&self.inner).open.len()
     }
 
+    /// When the oldest session came, of those that have got as far as an endpoint.
+    pub fn oldest_admitted(&self) -> Option<Instant> {
+        self.entries().iter().filter(|entry| entry.details().through.is_some()).map(|entry| entry.opened).min()
+    }
+
     /// Has every session look again at what the server wants of it.
     pub fn notify_all(&self) {
         for entry in self.entries() {
             entry.notified.store(true, Release);
-            if let Some(waker) = entry.waker.get() {
-                waker.wake_by_ref();
-            }
+            entry.wake();
+        }
+    }
+
+    /// Has every session that holds memory measure it again.
+    pub fn review_memory(&self) {
+        self.usage.summarise();
+        let budget = self.usage.budget();
+        if budget.is_exceeded() {
+            self.choose_sessions_to_close();
+        }
+        if budget.holders > 0 {
+            self.holders().iter().for_each(|entry| entry.ask_to_measure());
+        }
+    }
+
+    pub(super) fn choose_sessions_to_close(&self) {
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            self.holders().into_iter().partition(|entry| entry.holding.is_chosen.load(Relaxed));
+        let holder = |session: Arc<Entry>| Holder {
+            held: session.holding.bytes(),
+            sends_acks_0: session.holding.sends_acks_0.load(Relaxed),
+            session,
+        };
+        let leaving = leaving.iter().map(|entry| entry.holding.bytes()).sum();
+        for Holder { session, .. } in self.usage.budget().choose(leaving, staying.into_iter().map(holder).collect()) {
+            session.holding.is_chosen.store(true, Relaxed);
+            session.ask_to_measure();
         }
     }
 
@@ -170,22 +210,43 @@ impl SessionTable {
         lock(&self.inner).reached.get(&client).map(|(_, endpoints)| endpoints.clone()).unwrap_or_default()
     }
 
+    fn holders(&self) -> Vec<Arc<Entry>> {
+        lock(&self.inner).open.values().filter(|entry| entry.holding.bytes() > 0).cloned().collect()
+    }
+
     fn entries(&self) -> Vec<Arc<Entry>> {
         lock(&self.inner).open.values().cloned().collect()
     }
 }
 
-impl SessionPermit {
-    /// Gives the session its true client address. False if that address has `limit` sessions already.
-    pub fn identify(&self, client: SocketAddr, limit: usize) -> bool {
-        let mut inner = lock(&self.table.inner);
-        let mut details = self.entry.details();
-        details.client = client;
-        details.counted = inner.by_client.get(&client.ip()).is_none_or(|&count| count < limit);
-        if details.counted {
-            *inner.by_client.entry(client.ip()).or_default() += 1;
+impl Inner {
+    fn count_in(&mut self, origin: Origin, total: usize, limit: SessionLimit) -> Result<(), Excess> {
+        limit.check(origin, Occupancy { total, of_origin: self.by_origin.get(&origin).copied().unwrap_or(0) })?;
+        *self.by_origin.entry(origin).or_default() += 1;
+        Ok(())
+    }
+
+    fn count_out(&mut self, origin: Origin) {
+        match self.by_origin.get_mut(&origin) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(self.by_origin.remove(&origin)),
         }
-        details.counted
+    }
+}
+
+impl SessionPermit {
+    pub(super) fn table(&self) -> &Arc<SessionTable> {
+        &self.table
+    }
+
+    /// Passes a balancer's connection to the client that its header names, if that one may have another.
+    pub fn identify(&self, client: SocketAddr, limit: SessionLimit) -> Result<(), Excess> {
+        let mut inner = lock(&self.table.inner);
+        let (mut details, origin, others) = (self.entry.details(), Origin::Client(client.ip()), inner.open.len() - 1);
+        details.client = client;
+        inner.count_in(origin, others, limit)?;
+        inner.count_out(std::mem::replace(&mut details.origin, origin));
+        Ok(())
     }
 }
 
@@ -193,13 +254,8 @@ impl Drop for SessionPermit {
     fn drop(&mut self) {
         let mut inner = lock(&self.table.inner);
         inner.open.remove(&self.entry.id);
-        let details = self.entry.details();
-        if let Some(count) = inner.by_client.get_mut(&details.client.ip()).filter(|_| details.counted) {
-            *count -= 1;
-            if *count == 0 {
-                inner.by_client.remove(&details.client.ip());
-            }
-        }
+        self.table.usage.close_session(&self.entry.holding);
+        inner.count_out(self.entry.details().origin);
         if inner.open.is_empty() {
             self.table.emptied.notify_one();
         }
@@ -228,6 +284,17 @@ impl Entry {
             self.oldest_request.store(millis << 16 | u64::from(key as u16), Relaxed);
         }
         self.in_flight.store(count as u64, Release);
+    }
+
+    fn ask_to_measure(&self) {
+        self.holding.ask();
+        self.wake();
+    }
+
+    fn wake(&self) {
+        if let Some(waker) = self.waker.get() {
+            waker.wake_by_ref();
+        }
     }
 
     fn status(&self) -> SessionStatus {

@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../admin/http.rs"]
 mod http;
 
@@ -15,6 +15,7 @@ mod bootstrap;
 mod borrowed;
 mod closing;
 mod cluster_id;
+mod descriptors;
 mod drain;
 mod endpoints;
 mod framing;
@@ -23,14 +24,19 @@ mod limits;
 mod logins;
 mod logs;
 mod loops;
+mod memory;
 mod pipelines;
 mod polls;
 mod reload;
+mod reload_command;
 mod renewal;
+mod restart;
 mod rewriting;
 mod routes;
 mod scripted;
+mod stalled_files;
 mod streaming;
+mod supervisor;
 mod timeouts;
 mod upgrade;
 mod versions;

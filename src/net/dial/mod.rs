@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 pub use error::{DialError, Stage, TunnelError};
+pub use lookup_pool::THREADS as LOOKUP_THREADS;
 pub use resolve::Purpose;
 use resolve::Resolver;
 pub use secret::read_secret;
