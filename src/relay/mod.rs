@@ -90,7 +90,7 @@ pub struct Relay {
     login: Login,
     awaiting: Awaiting,
     /// What is left of a request whose front was replaced.
-    request_rest: usize,
+    request_rest: u32,
     /// The latest Produce with acks=0, which some servers answer all the same.
     unacknowledged: Option<Api>,
     pub writes: WriteTracker,

@@ -18,7 +18,7 @@ impl Relay {
             return Ok(Step::Pass(PASSTHROUGH_RUN));
         }
         if self.request_rest > 0 {
-            return Ok(Step::Pass(std::mem::take(&mut self.request_rest)));
+            return Ok(Step::Pass(std::mem::take(&mut self.request_rest) as usize));
         }
         match self.judge_frame(input, context) {
             Ok(step) => Ok(step),
@@ -81,7 +81,7 @@ impl Relay {
             return Ok(Step::Pass(size));
         }
         let front = [&input[..VERSION_OFFSET], &VERSION_NO_BROKER_KNOWS.to_be_bytes()].concat();
-        self.request_rest = size - front.len();
+        self.request_rest = (size - front.len()) as u32;
         Ok(Step::Replace(front.len(), front))
     }
 

@@ -2,7 +2,9 @@
 
 use kafka_protocol::messages::ApiKey;
 
+/// Packed, so that it adds nothing to the size of a session.
 #[derive(Default)]
+#[repr(Rust, packed)]
 pub struct WriteTracker {
     /// After this many more responses, the broker is known to have read every write.
     responses_to_go: u32,
