@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::time::Instant;
 
+use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
@@ -35,7 +36,7 @@ pub async fn supervise(
     let mut driver = Driver { events, orders: BTreeMap::from([(FIRST, orders)]), tasks: BTreeMap::new(), answer: None };
     let mut state = State::new();
     loop {
-        let deadline = state.deadline();
+        let deadline = OptionFuture::from(state.deadline().map(|at| tokio::time::sleep_until(at.into())));
         let (event, mut socket) = tokio::select! {
             biased;
             request = signals.next() => (Event::Signal(request), None),
@@ -46,7 +47,7 @@ pub async fn supervise(
                 driver.answer = Some(answer);
                 (Event::ReloadCommand, None)
             }
-            Some(()) = async { Some(tokio::time::sleep_until(deadline?.into()).await) } => (Event::Deadline, None),
+            Some(()) = deadline => (Event::Deadline, None),
         };
         for action in state.handle(event, Instant::now()) {
             match action {
