@@ -84,7 +84,7 @@ impl Proxy {
             .with(arrangement.settings(first_port));
         let config = Config::from_toml(&settings.toml())?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let server = runtime.block_on(async { Server::start(config) })?;
+        let server = runtime.block_on(Server::start(config))?;
         let bootstrap = server.config().clusters[0].bootstrap_endpoint.to_string();
         Ok(Self { bootstrap, server, runtime })
     }

@@ -81,7 +81,7 @@ fn during_a_drain_it_is_unready_and_goes_on_answering() {
 
 #[test]
 fn after_an_upgrade_only_the_new_process_accepts_and_readiness_has_no_gap() {
-    let (cluster, mut kafgate) = start(&[1]);
+    let (cluster, kafgate) = start(&[1]);
     // The old process lives on for this request, and the new one hears from no broker.
     cluster.on_any(|_, _| Reply::Nothing);
     let mut waiting = kafgate.connect(1);
