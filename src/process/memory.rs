@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use tracing::{info, warn};
 
 use crate::net::sys;
-use crate::session::{SessionLimit, SessionTable};
+use crate::session::{Budget, SessionLimit, SessionTable};
 
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 /// Once the use has fallen by this much, the allocator is asked for its free pages.
@@ -60,15 +60,18 @@ pub(super) async fn review(table: Arc<SessionTable>) {
     let (mut peak, mut was_tight) = (0, false);
     loop {
         tokio::time::sleep(REVIEW_INTERVAL).await;
-        let budget = table.usage.budget();
         table.review_memory();
-        if budget.is_tight() && !was_tight {
-            let (used, limit) = (ByteSize(budget.used as u64), ByteSize(budget.limit as u64));
-            let detail = format!("{used} of {limit} is in use, so the sessions that hold most wait; see limits.memory");
+        let budget = table.usage.budget();
+        // Limiting the buffers may have ended a shortage already.
+        let worst = Budget { used: table.usage.take_peak(), ..budget };
+        if worst.is_tight() && !was_tight {
+            let (used, limit) = (ByteSize(worst.used as u64), ByteSize(worst.limit as u64));
+            let detail =
+                format!("{used} of {limit} was in use, so the sessions that hold most wait; see limits.memory");
             warn!(detail, "memory is short");
         }
-        was_tight = budget.is_tight() || (was_tight && !budget.has_room_for(0));
-        peak = table.usage.take_peak().max(peak);
+        was_tight = worst.is_tight() || (was_tight && !budget.has_room_for(0));
+        peak = worst.used.max(peak);
         if peak > 2 * budget.used + WORTH_RETURNING {
             peak = 0;
             // It takes milliseconds, which accepting should not wait for.
