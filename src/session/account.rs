@@ -134,7 +134,7 @@ impl Account {
             (self.limit, self.receive_buffers) = (0, [0; 2]);
             return true;
         }
-        let limit = budget.buffer_limit();
+        let limit = budget.buffer_limit(1 << self.limit, is_busy);
         let is_new = std::mem::replace(&mut self.limit, limit.ilog2() as u8) != self.limit;
         let mut has_changed = is_new;
         for (side, socket) in sockets.into_iter().enumerate() {

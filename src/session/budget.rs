@@ -69,10 +69,15 @@ impl Budget {
         self.has_room_for(bytes) || (bytes <= LEAST_SEND_BUFFER && self.used.saturating_add(bytes) <= self.eighths(7))
     }
 
-    /// The size of each of a session's four socket buffers while they are limited. It is a power of two, so that it
-    /// seldom changes.
-    pub fn buffer_limit(self) -> usize {
-        1 << (self.share() / 4).clamp(LEAST_SEND_BUFFER, 1 << 30).ilog2()
+    /// The next size of each of a session's four socket buffers while they are limited. It is a power of two, so that
+    /// it seldom changes. It falls only while memory is short, since each fall loses the packets under way.
+    pub fn buffer_limit(self, current: usize, is_busy: bool) -> usize {
+        let size = match (self.is_tight(), is_busy) {
+            (true, _) => self.share() / 4,
+            (false, true) => current.max((self.eighths(6) - self.used) / 4),
+            (false, false) => current,
+        };
+        1 << size.clamp(LEAST_SEND_BUFFER, 1 << 30).ilog2()
     }
 
     /// How many bytes a session may write before it measures its sockets. They may all still be there.
@@ -149,6 +154,14 @@ mod tests {
     }
 
     #[test]
+    fn limited_buffers_fall_to_the_share_when_memory_is_short_and_rise_with_the_room_for_a_busy_session() {
+        for (used, current, is_busy, next) in [(49, 8, true, 1), (47, 8, true, 8), (32, 1, true, 4), (32, 1, false, 1)]
+        {
+            assert_eq!(at(used).buffer_limit(current * MIB, is_busy), next * MIB, "{used} used, from {current}");
+        }
+    }
+
+    #[test]
     fn a_session_closes_only_if_it_is_still_needed_or_grows_far_past_the_budget() {
         for (used, before, held, is_chosen, closes) in [
             (65, 8, 8, true, true),
@@ -206,7 +219,7 @@ mod tests {
             let budget = Budget { limit, used, sessions, holders };
             prop_assert!(!budget.grants(held, more) || used.saturating_add(more) <= limit);
             prop_assert!(!(budget.is_tight() && budget.has_room_for(0)));
-            prop_assert!(budget.buffer_limit().is_power_of_two() && budget.measure_every().is_power_of_two());
+            prop_assert!(budget.buffer_limit(held, true).is_power_of_two() && budget.measure_every().is_power_of_two());
         }
     }
 }
