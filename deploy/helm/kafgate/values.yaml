@@ -54,6 +54,19 @@ extraSecrets: []
 # TOML for the top of the file, such as [limits].
 extraConfig: ""
 
+# Variables of the container, as in a pod's spec: { name: AWS_REGION, value: eu-west-1 }, or with valueFrom.
+env: []
+# Volumes and their mounts, as in a pod's spec.
+extraVolumes: []
+extraVolumeMounts: []
+
+# The pods' identity, for a cloud role. See examples/msk-iam.yaml.
+serviceAccount:
+  create: false
+  # With create, the default is the Deployment's name. Without, this names an account that exists.
+  name: ""
+  annotations: {}
+
 drain:
   # A stopping pod goes on accepting for this long, until the Service and its load balancer have let go of it.
   delaySeconds: 15

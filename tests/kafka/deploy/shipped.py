@@ -2,9 +2,10 @@
 
 import subprocess
 
-from lab import numbered, tools
+from lab import numbered, pki, tools
 
 DEPLOY = tools.REPO / "deploy"
+CHART = DEPLOY / "helm/kafgate"
 
 
 def run(*command, **options):
@@ -18,3 +19,9 @@ def assert_proxies(kafka, client, bootstrap):
     topic = kafka.topic()
     assert client.produce(bootstrap, topic, 60).errors == {}
     assert client.consume(bootstrap, topic, 60).values == numbered(60)
+
+
+def tls_secret(ca, name):
+    """The keys of a TLS Secret, with a new certificate for `name`."""
+    key, certificate = pki.split(ca.issue(name))
+    return {"tls.key": key, "tls.crt": certificate, "ca.crt": ca.file.read_text()}

@@ -1,18 +1,14 @@
 """The chart, on a real Kubernetes API server. It has no nodes, so no pod starts."""
 
-import json
 import subprocess
 import tomllib
 
 import pytest
 import yaml
-from lab import Ca, Process, eventually, pki, run_kafgate, tools
+from lab import Ca, Kubernetes, run_kafgate, tools
 
-from .shipped import DEPLOY, assert_proxies, run
+from .shipped import CHART, assert_proxies, run, tls_secret
 
-CHART = DEPLOY / "helm/kafgate"
-API = "https://127.0.0.1:6443"
-CURL = ["curl", "--silent", "--fail-with-body", "--insecure", "--header", "Authorization: Bearer test"]
 # The real definition belongs to the Prometheus operator. This one takes any fields.
 SERVICE_MONITORS = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -34,69 +30,33 @@ SERVICE_MONITORS = {
 }
 
 
-def get(path):
-    return json.loads(run(*CURL, API + path))
-
-
-def answers(path):
-    return subprocess.run([*CURL, API + path], capture_output=True).returncode == 0
-
-
-def post(path, body):
-    return json.loads(run(*CURL, "--json", json.dumps(body), API + path))
-
-
 @pytest.fixture(scope="module")
-def helm():
-    folder = tools.scratch("kubernetes")
-    (folder / "tokens").write_text("test,admin,1,system:masters\n")
-    run("openssl", "genrsa", "-out", folder / "key")
-    server = {
-        "etcd-servers": "http://127.0.0.1:2379",
-        "cert-dir": folder,
-        "token-auth-file": folder / "tokens",
-        "advertise-address": "10.0.0.1",
-        "service-cluster-ip-range": "10.96.0.0/24",
-        "service-account-issuer": API,
-        "service-account-key-file": folder / "key",
-        "service-account-signing-key-file": folder / "key",
-        "disable-admission-plugins": "ServiceAccount",
-    }
-    with (
-        Process("etcd", ["etcd", "--data-dir", folder / "etcd"]),
-        Process("kube-apiserver", ["kube-apiserver", *(f"--{key}={value}" for key, value in server.items())]) as api,
-    ):
-        api.await_while_running(lambda: answers("/readyz"), "the API server")
-        post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", SERVICE_MONITORS)
-        eventually(lambda: answers("/apis/monitoring.coreos.com/v1"), "ServiceMonitors")
-        access = ["--kube-apiserver", API, "--kube-token", "test", "--kube-insecure-skip-tls-verify"]
-        access += ["--kubeconfig", "/dev/null"]
-        yield lambda *arguments: run("helm", *access, *arguments, cwd=folder)
+def api():
+    with Kubernetes() as api:
+        api.apply(SERVICE_MONITORS)
+        api.await_path("/apis/monitoring.coreos.com/v1")
+        yield api
 
 
-def install(helm, namespace, *values):
+def install(api, namespace, *values):
     """Returns the config file, the Service and the pod as the API server has them."""
-    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-    post("/api/v1/namespaces", {"metadata": {"name": namespace, "labels": labels}})
-    helm("install", "kafgate", CHART, "--namespace", namespace, "--set", "serviceMonitor.enabled=true", *values)
-    template = get(f"/apis/apps/v1/namespaces/{namespace}/deployments/kafgate")["spec"]["template"]
-    within = f"/api/v1/namespaces/{namespace}"
-    pod = post(f"{within}/pods", {"metadata": {"name": "replica"}, "spec": template["spec"]})
-    return get(f"{within}/configmaps/kafgate")["data"]["kafgate.toml"], get(f"{within}/services/kafgate"), pod
+    api.enter_new_namespace(namespace)
+    api.helm("install", "kafgate", CHART, "--set", "serviceMonitor.enabled=true", *values)
+    template = api.get("deployment/kafgate")["spec"]["template"]
+    api.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "replica"}, "spec": template["spec"]})
+    return api.get("configmap/kafgate")["data"]["kafgate.toml"], api.get("service/kafgate"), api.get("pod/replica")
 
 
 def mount_secret(folder, name):
     """The files of a TLS Secret, with a certificate for `name`."""
     folder.mkdir(parents=True)
-    ca = Ca()
-    key, certificate = pki.split(ca.issue(name))
-    for file, text in {"tls.key": key, "tls.crt": certificate, "ca.crt": ca.file.read_text()}.items():
+    for file, text in tls_secret(Ca(), name).items():
         (folder / file).write_text(text)
 
 
 @pytest.mark.parametrize("example", ["node-port", "load-balancer", "tls-one-port"])
-def test_each_example_installs_and_serves_every_advertised_port(helm, example, tmp_path):
-    config, service, pod = install(helm, example, "--values", CHART / f"examples/{example}.yaml")
+def test_each_example_installs_and_serves_every_advertised_port(api, example, tmp_path):
+    config, service, pod = install(api, example, "--values", CHART / f"examples/{example}.yaml")
     for mount in pod["spec"]["containers"][0]["volumeMounts"][1:]:
         mount_secret(tmp_path / mount["mountPath"].removeprefix("/etc/kafgate/"), "*.kafka.example.com")
     (tmp_path / "kafgate.toml").write_text(config)
@@ -110,13 +70,13 @@ def test_each_example_installs_and_serves_every_advertised_port(helm, example, t
     assert {port[outside]: port["targetPort"] for port in service["spec"]["ports"]} == expected
     assert service["spec"]["externalTrafficPolicy"] == "Local"
     # A load balancer's random node ports could otherwise be the ones that the next example asks for.
-    helm("uninstall", "kafgate", "--namespace", example)
+    api.helm("uninstall", "kafgate")
 
 
-def test_kafgate_runs_on_the_rendered_config(helm, kafka, kafgate, machine, client_beside, tmp_path):
+def test_kafgate_runs_on_the_rendered_config(api, kafka, kafgate, machine, client_beside, tmp_path):
     values = tmp_path / "values.yaml"
     values.write_text(yaml.dump({"cluster": {"bootstrap": kafka.seeds().split(","), "advertise": machine.address}}))
-    config, _, pod = install(helm, "defaults", "--values", values)
+    config, _, pod = install(api, "defaults", "--values", values)
     kafgate(config=config, zone=machine).await_log("cluster is reachable")
     assert_proxies(kafka, client_beside, f"{machine.address}:9092")
     container = pod["spec"]["containers"][0]
@@ -126,6 +86,30 @@ def test_kafgate_runs_on_the_rendered_config(helm, kafka, kafgate, machine, clie
     assert pod["spec"]["terminationGracePeriodSeconds"] > sum(int(time.rstrip("s")) for time in drain.values())
 
 
-def test_a_missing_setting_is_named():
-    refused = subprocess.run(["helm", "template", CHART], capture_output=True, text=True)
-    assert refused.returncode != 0 and "set cluster.advertise" in refused.stderr
+def test_the_msk_example_gives_the_pods_a_role(api):
+    config, _, pod = install(api, "msk", "--values", CHART / "examples/msk-iam.yaml")
+    account = api.get(f"serviceaccount/{pod['spec']['serviceAccountName']}")
+    assert "eks.amazonaws.com/role-arn" in account["metadata"]["annotations"]
+    assert pod["spec"]["containers"][0]["env"] == [{"name": "AWS_REGION", "value": "eu-west-1"}]
+    (cluster,) = tomllib.loads(config)["cluster"]
+    (documented,) = tomllib.loads((tools.REPO / "config/msk-iam.toml").read_text())["cluster"]
+    assert cluster["upstream"] == documented["upstream"]
+
+
+def test_an_account_that_exists_is_used_and_not_made(api):
+    values = ["--values", CHART / "examples/port-forward.yaml", "--set", "serviceAccount.name=ours"]
+    _, _, pod = install(api, "account", *values)
+    assert pod["spec"]["serviceAccountName"] == "ours"
+    assert api.get("serviceaccounts")["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ([], "set cluster.advertise"),
+        (["--values", CHART / "examples/msk-iam.yaml", "--set", "serviceAccount.create=false"], "create: true"),
+    ],
+)
+def test_a_missing_setting_is_named(values, words):
+    refused = subprocess.run(["helm", "template", CHART, *values], capture_output=True, text=True)
+    assert refused.returncode != 0 and words in refused.stderr

@@ -5,6 +5,7 @@ from .cluster import Cluster
 from .guest import Guest
 from .haproxy import HAProxy
 from .java import Java
+from .kubernetes import Kubernetes
 from .network import INGRESS, INGRESS_V6, Zone, add_host, dropping, remove_host
 from .pki import Ca
 from .process import Process, await_port, eventually
@@ -23,6 +24,7 @@ __all__ = [
     "HAProxy",
     "Java",
     "Kafgate",
+    "Kubernetes",
     "Listener",
     "Process",
     "Produced",

@@ -13,6 +13,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* Empty for the namespace's default account. */}}
+{{- define "kafgate.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default (ternary (include "kafgate.name" .) "" .Values.serviceAccount.create) }}
+{{- end }}
+
 {{/* Not empty when brokers are told apart by TLS name, and need no ports. */}}
 {{- define "kafgate.bySni" -}}
 {{ if and .Values.tls.secretName (contains "{id}" .Values.cluster.advertise) }}true{{ end }}

@@ -18,6 +18,10 @@ spec:
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.deadlineSeconds 5 }}
+      {{- with include "kafgate.serviceAccount" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      # kafgate never calls the Kubernetes API. A cloud's workload identity mounts a token of its own.
       automountServiceAccountToken: false
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
@@ -41,6 +45,7 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [run, --config, /etc/kafgate/kafgate.toml]
+          env: {{ toJson .Values.env }}
           ports:
             - { name: bootstrap, containerPort: 9092 }
             - { name: admin, containerPort: 9180 }
@@ -61,6 +66,7 @@ spec:
             {{- range $index, $name := $secrets }}
             - { name: secret-{{ $index }}, mountPath: /etc/kafgate/secrets/{{ $name }}, readOnly: true }
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           configMap:
@@ -69,3 +75,4 @@ spec:
         - name: secret-{{ $index }}
           secret: { secretName: {{ quote $name }}, defaultMode: 288 }
         {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
