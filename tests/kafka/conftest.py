@@ -14,6 +14,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--fault-minutes", type=float, default=0, help="length of the fault run (default: each fault once)"
     )
+    parser.addoption(
+        "--compile-image", action="store_true", help="let the Dockerfile compile kafgate, and not take the test binary"
+    )
 
 
 def pytest_report_header():

@@ -99,11 +99,14 @@ class Guest(Closing):
 
 def _qemu() -> list[str | Path]:
     files = tools.path("guest")
+    kernel = "root=/dev/vda rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off"
+    # These start with a time limit that a busy machine can miss.
+    kernel += " systemd.mask=getty.target systemd.mask=containerd.service"
     return [
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2048"),
         *("-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
         *("-kernel", files / "kernel", "-initrd", files / "initrd"),
-        *("-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off"),
+        *("-append", kernel),
         *("-drive", f"file={files / 'disk'},format=raw,if=virtio,snapshot=on"),
         *("-nic", f"tap,ifname={_TAP},script=no,downscript=no,model=virtio-net-pci"),
         *("-device", "virtio-rng-pci"),

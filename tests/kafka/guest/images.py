@@ -1,0 +1,67 @@
+"""Container images, built by buildah from local files alone."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from deploy.shipped import DEPLOY, run
+from lab import tools
+
+# The chart's default, as containerd spells it.
+KAFGATE = "docker.io/library/kafgate:0.1.0"
+SANDBOX = "localhost/pause:1"
+CONTAINERD = f"""
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{SANDBOX}"
+cni.bin_dir = "/usr/lib/cni"
+"""
+# A release build takes minutes, and the other suites test the binary that this hands over.
+CARGO_THAT_COPIES = '#!/bin/sh\ninstall -D /rust/bin/kafgate target/release/kafgate\n'
+
+
+def load(guest, compiles):
+    guest.write("/etc/containerd/config.toml", CONTAINERD)
+    guest.run("systemd-run --unit=runtime containerd")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+
+        def buildah(*arguments):
+            storage = ["--storage-driver=vfs", "--root", folder / "root", "--runroot", folder / "run"]
+            return run("buildah", *storage, *arguments).strip()
+
+        def commit_tree(tree, name, *settings):
+            container = buildah("from", "scratch")
+            buildah("add", "--quiet", container, tree, "/")
+            buildah("config", *settings, container)
+            buildah("commit", "--quiet", "--rm", container, name)
+
+        path = "PATH=/rust/bin:/usr/bin:/bin"
+        commit_tree(tools.path("image-base") / "root.tar", "base", "--env", path, "--env", "CARGO_NET_OFFLINE=true")
+        volumes = [f"--volume={volume}" for volume in (_toolchain() if compiles else _copier())]
+        offline = ["--isolation=chroot", "--pull-never", "--from=localhost/base", *volumes]
+        buildah("build", *offline, "--file", DEPLOY / "container/Dockerfile", "--tag", KAFGATE, tools.REPO)
+
+        source = "#include <unistd.h>\nint main() { pause(); }"
+        run("c++", "-static", "-x", "c++", "-o", folder / "pause", "-", input=source)
+        commit_tree(folder / "pause", SANDBOX, "--entrypoint", '["/pause"]')
+
+        guest.await_success("ctr version")
+        for name in (KAFGATE, SANDBOX):
+            archive = folder / tools.unique("archive")
+            buildah("push", name, f"docker-archive:{archive}:{name}")
+            with archive.open("rb") as file:
+                guest.run("ctr --namespace k8s.io images import -", stdin=file)
+
+
+def _toolchain():
+    crates = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    return [f"{run('rustc', '--print', 'sysroot').strip()}:/rust:ro", f"{crates}:/root/.cargo"]
+
+
+def _copier():
+    folder = tools.scratch("cargo")
+    (folder / "kafgate").hardlink_to(tools.BINARY)
+    (folder / "cargo").write_text(CARGO_THAT_COPIES)
+    (folder / "cargo").chmod(0o755)
+    return [f"{folder}:/rust/bin:ro"]

@@ -1,0 +1,153 @@
+"""The chart's examples, on a real node."""
+
+import base64
+import json
+import socket
+import ssl
+
+import pytest
+import yaml
+from deploy.shipped import CHART, assert_proxies, tls_secret
+from lab import Ca, Client, Kubernetes, add_host, eventually, remove_host, tools
+from lab.guest import GUEST_PATIENCE
+
+DOMAIN = "kafka.example.com"
+
+
+@pytest.fixture(scope="module")
+def kubernetes(guest, image):
+    with Kubernetes() as kubernetes:
+        kubernetes.add_node(guest)
+        yield kubernetes
+
+
+@pytest.fixture
+def chart(kubernetes, kafka):
+    """`chart(example, **values)` installs or upgrades the release, and waits until only its new pods are left."""
+    kubernetes.enter_new_namespace(tools.unique("test"))
+    file = tools.scratch("values") / "values.yaml"
+
+    def roll_out(example, cluster=None, **values):
+        file.write_text(yaml.dump({"cluster": {"bootstrap": kafka.seeds().split(",")} | (cluster or {}), **values}))
+        files = ["--values", CHART / f"examples/{example}.yaml", "--values", file]
+        kubernetes.helm("upgrade", "--install", "kafgate", CHART, *files)
+        kubernetes.kubectl("rollout", "status", "deployment/kafgate", f"--timeout={GUEST_PATIENCE}s")
+
+        def staying():
+            pods = kubernetes.get("pods")["items"]
+            return not any("deletionTimestamp" in pod["metadata"] for pod in pods) and pods
+
+        return eventually(staying, "the old pods to end", GUEST_PATIENCE)
+
+    yield roll_out
+    kubernetes.helm("uninstall", "kafgate")
+    kubernetes.kubectl("delete", "pods", "--all", "--grace-period=1")
+
+
+@pytest.fixture
+def names(guest, kafka):
+    """Clients' names for the node."""
+    hosts = [DOMAIN, *(f"b-{label}.{DOMAIN}" for label in ["bootstrap", *kafka.ids])]
+    for host in hosts:
+        add_host(host, guest.address)
+    yield
+    for host in hosts:
+        remove_host(host)
+
+
+def name_of(pod):
+    return pod["metadata"]["name"]
+
+
+def container_of(pod):
+    return pod["status"]["containerStatuses"][0]
+
+
+def pid_of(guest, pod):
+    container = container_of(pod)["containerID"].removeprefix("containerd://")
+    return guest.run(f"ctr --namespace k8s.io tasks list | awk '$1 == \"{container}\" {{ print $2 }}'")
+
+
+def test_node_ports_lose_nothing_to_a_rolling_upgrade_or_a_killed_pod(guest, kubernetes, chart, names, workload, cleanup):
+    # Only the clients' own address is let in, so the Service must preserve it.
+    values = {"cluster": {"allow": [f"{guest.zone.address}/32"]}, "drain": {"delaySeconds": 5}}
+    old = chart("node-port", **values)
+    work = workload(f"{DOMAIN}:30092")
+    logs = [cleanup(kubernetes.start_kubectl("logs", "--follow", name_of(pod))) for pod in old]
+
+    new = chart("node-port", **values, extraConfig="[limits]\nsessions = 500")
+    assert len(new) == 2 and not set(map(name_of, old)) & set(map(name_of, new))
+    for log in logs:
+        log.await_output('"sessions_cut":0')
+    work.await_progress()
+
+    # Both, since either one may have no session.
+    guest.run(f"kill -KILL {' '.join(pid_of(guest, pod) for pod in new)}")
+
+    def are_back():
+        containers = map(container_of, kubernetes.get("pods")["items"])
+        return all(each["restartCount"] == 1 and each["ready"] for each in containers)
+
+    eventually(are_back, "the kubelet to restart the pods", GUEST_PATIENCE)
+    work.await_progress()
+    work.verify()
+
+
+def test_one_tls_port_takes_a_renewed_secret_with_no_restart(guest, kubernetes, chart, names, workload):
+    ca = Ca()
+
+    def renew():
+        keys = tls_secret(ca, f"*.{DOMAIN}")
+        kubernetes.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kafgate-tls"}, "stringData": keys})
+        return ssl.PEM_cert_to_DER_cert(keys["tls.crt"])
+
+    def shown():
+        trust = ssl.create_default_context(cafile=ca.file)
+        with socket.create_connection((guest.address, 30443)) as plain:
+            with trust.wrap_socket(plain, server_hostname=f"b-bootstrap.{DOMAIN}") as secure:
+                return secure.getpeercert(binary_form=True)
+
+    first = renew()
+    (pod,) = chart(
+        "tls-one-port",
+        cluster={"port": 30443},
+        service={"type": "NodePort"},
+        upstreamTls={"enabled": False, "caSecretName": ""},
+        replicaCount=1,
+    )
+    assert len(kubernetes.get("service/kafgate")["spec"]["ports"]) == 1
+    work = workload(f"b-bootstrap.{DOMAIN}:30443", properties={"security.protocol": "SSL", "ssl.ca.location": ca.file})
+    assert shown() == first
+
+    second = renew()
+    eventually(lambda: shown() == second, "the renewed certificate", GUEST_PATIENCE)
+    work.await_progress()
+    work.verify()
+    assert container_of(kubernetes.get(f"pod/{name_of(pod)}"))["containerID"] == container_of(pod)["containerID"]
+
+
+def test_a_laptop_gets_in_through_port_forward(guest, kubernetes, chart, kafka, cleanup):
+    chart("port-forward")
+    ports = ["9092", *map(str, range(30000, 30010))]
+    forward = cleanup(kubernetes.start_kubectl("port-forward", "service/kafgate", *ports, zone=guest.zone))
+    forward.await_output("127.0.0.1:30009")
+    for library in ("librdkafka", "java"):
+        assert_proxies(kafka, cleanup(Client(library, guest.zone)), "127.0.0.1:9092")
+    assert forward.is_running()
+
+
+def test_a_pod_gets_its_variables_volumes_and_account(guest, kubernetes, chart):
+    # The kind of volume by which EKS gives a pod its role.
+    token = {"serviceAccountToken": {"path": "token", "audience": "sts.amazonaws.com"}}
+    (pod,) = chart(
+        "port-forward",
+        env=[{"name": "KAFGATE_NAME", "value": "named-by-variable"}],
+        serviceAccount={"create": True},
+        extraVolumes=[{"name": "identity", "projected": {"sources": [token]}}],
+        extraVolumeMounts=[{"name": "identity", "mountPath": "/identity"}],
+    )
+    assert "named-by-variable" in kubernetes.kubectl("logs", name_of(pod))
+    as_kafgate = "setpriv --reuid=65532 --regid=65532 --clear-groups"
+    claims = guest.run(f"cd /proc/{pid_of(guest, pod)}/root; {as_kafgate} cat identity/token").split(".")[1]
+    account = json.loads(base64.urlsafe_b64decode(claims + "=="))["sub"]
+    assert account == f"system:serviceaccount:{pod['metadata']['namespace']}:kafgate"
