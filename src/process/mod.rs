@@ -4,6 +4,7 @@ mod certificates;
 mod descriptors;
 mod files;
 mod handover;
+mod memory;
 mod server;
 pub mod supervisor;
 mod workers;

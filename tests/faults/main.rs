@@ -23,6 +23,7 @@ mod limits;
 mod logins;
 mod logs;
 mod loops;
+mod memory;
 mod pipelines;
 mod polls;
 mod reload;
