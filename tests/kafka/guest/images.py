@@ -17,41 +17,48 @@ sandbox_image = "{SANDBOX}"
 cni.bin_dir = "/usr/lib/cni"
 """
 # A release build takes minutes, and the other suites test the binary that this hands over.
-CARGO_THAT_COPIES = '#!/bin/sh\ninstall -D /rust/bin/kafgate target/release/kafgate\n'
+CARGO_THAT_COPIES = "#!/bin/sh\ninstall -D /rust/bin/kafgate target/release/kafgate\n"
 
 
 def load(guest, compiles):
     guest.write("/etc/containerd/config.toml", CONTAINERD)
     guest.run("systemd-run --unit=runtime containerd")
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-
-        def buildah(*arguments):
-            storage = ["--storage-driver=vfs", "--root", folder / "root", "--runroot", folder / "run"]
-            return run("buildah", *storage, *arguments).strip()
-
-        def commit_tree(tree, name, *settings):
-            container = buildah("from", "scratch")
-            buildah("add", "--quiet", container, tree, "/")
-            buildah("config", *settings, container)
-            buildah("commit", "--quiet", "--rm", container, name)
-
-        path = "PATH=/rust/bin:/usr/bin:/bin"
-        commit_tree(tools.path("image-base") / "root.tar", "base", "--env", path, "--env", "CARGO_NET_OFFLINE=true")
-        volumes = [f"--volume={volume}" for volume in (_toolchain() if compiles else _copier())]
-        offline = ["--isolation=chroot", "--pull-never", "--from=localhost/base", *volumes]
-        buildah("build", *offline, "--file", DEPLOY / "container/Dockerfile", "--tag", KAFGATE, tools.REPO)
-
-        source = "#include <unistd.h>\nint main() { pause(); }"
-        run("c++", "-static", "-x", "c++", "-o", folder / "pause", "-", input=source)
-        commit_tree(folder / "pause", SANDBOX, "--entrypoint", '["/pause"]')
-
+    with tempfile.TemporaryDirectory(dir=tools.SCRATCH) as folder:
+        archives = build(Path(folder), compiles)
         guest.await_success("ctr version")
-        for name in (KAFGATE, SANDBOX):
-            archive = folder / tools.unique("archive")
-            buildah("push", name, f"docker-archive:{archive}:{name}")
+        for archive in archives:
             with archive.open("rb") as file:
                 guest.run("ctr --namespace k8s.io images import -", stdin=file)
+
+
+def build(folder, compiles):
+    """Archives of the Dockerfile's image, and of the one that holds a pod's namespaces."""
+
+    def buildah(*arguments):
+        storage = ["--storage-driver=vfs", "--root", folder / "root", "--runroot", folder / "run"]
+        return run("buildah", *storage, *arguments).strip()
+
+    def commit(files, name, *settings):
+        container = buildah("from", "scratch")
+        buildah("add", "--quiet", container, files, "/")
+        buildah("config", *settings, container)
+        buildah("commit", "--quiet", "--rm", container, name)
+
+    path = "PATH=/rust/bin:/usr/bin:/bin"
+    commit(tools.path("image-base") / "root.tar", "base", "--env", path, "--env", "CARGO_NET_OFFLINE=true")
+    volumes = [f"--volume={volume}" for volume in (_toolchain() if compiles else _copier())]
+    offline = ["--isolation=chroot", "--pull-never", "--from=localhost/base", *volumes]
+    buildah("build", *offline, "--file", DEPLOY / "container/Dockerfile", "--tag", KAFGATE, tools.REPO)
+
+    run(
+        "c++", "-static", "-x", "c++", "-o", folder / "pause", "-", input="#include <unistd.h>\nint main() { pause(); }"
+    )
+    commit(folder / "pause", SANDBOX, "--entrypoint", '["/pause"]')
+
+    archives = {folder / "kafgate.tar": KAFGATE, folder / "sandbox.tar": SANDBOX}
+    for archive, name in archives.items():
+        buildah("push", name, f"docker-archive:{archive}:{name}")
+    return list(archives)
 
 
 def _toolchain():

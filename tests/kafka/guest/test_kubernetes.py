@@ -68,7 +68,9 @@ def pid_of(guest, pod):
     return guest.run(f"ctr --namespace k8s.io tasks list | awk '$1 == \"{container}\" {{ print $2 }}'")
 
 
-def test_node_ports_lose_nothing_to_a_rolling_upgrade_or_a_killed_pod(guest, kubernetes, chart, names, workload, cleanup):
+def test_node_ports_lose_nothing_to_a_rolling_upgrade_or_a_killed_pod(
+    guest, kubernetes, chart, names, workload, cleanup
+):
     # Only the clients' own address is let in, so the Service must preserve it.
     values = {"cluster": {"allow": [f"{guest.zone.address}/32"]}, "drain": {"delaySeconds": 5}}
     old = chart("node-port", **values)
@@ -98,7 +100,9 @@ def test_one_tls_port_takes_a_renewed_secret_with_no_restart(guest, kubernetes, 
 
     def renew():
         keys = tls_secret(ca, f"*.{DOMAIN}")
-        kubernetes.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kafgate-tls"}, "stringData": keys})
+        kubernetes.apply(
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kafgate-tls"}, "stringData": keys}
+        )
         return ssl.PEM_cert_to_DER_cert(keys["tls.crt"])
 
     def shown():

@@ -103,7 +103,8 @@ def _qemu() -> list[str | Path]:
     # These start with a time limit that a busy machine can miss.
     kernel += " systemd.mask=getty.target systemd.mask=containerd.service"
     return [
-        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2048"),
+        # With two cores, each spins whenever a busy machine leaves the other waiting.
+        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "Westmere", "-smp", "1", "-m", "2048"),
         *("-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
         *("-kernel", files / "kernel", "-initrd", files / "initrd"),
         *("-append", kernel),

@@ -76,13 +76,15 @@ class Kubernetes(Closing):
         own = {"kubeconfig": self._access, "leader-elect": "false", "secure-port": 0}
         self._start("kube-scheduler", own)
         # Without the node controller, a late heartbeat from a slow guest evicts nothing.
-        self._start("kube-controller-manager", own | {"controllers": "deployment,replicaset,endpointslice,garbagecollector"})
+        self._start(
+            "kube-controller-manager", own | {"controllers": "deployment,replicaset,endpointslice,garbagecollector"}
+        )
         guest.copy(self._access, "/etc/kubernetes/kubeconfig")
         guest.write("/etc/kubernetes/kubelet.json", json.dumps(_KUBELET))
         guest.write("/etc/cni/net.d/pods.conf", json.dumps(_NETWORK))
         guest.run("modprobe --all br_netfilter nf_conntrack; sysctl net.ipv4.ip_forward=1")
         for program, flags in {
-            "kubelet": f"--config=/etc/kubernetes/kubelet.json --node-ip={guest.address}",
+            "kubelet": f"--config=/etc/kubernetes/kubelet.json --node-ip={guest.address} --housekeeping-interval=1m",
             "kube-proxy": f"--cluster-cidr={_PODS}",
         }.items():
             guest.copy(Path(shutil.which(program) or program), f"/usr/bin/{program}", 0o755)

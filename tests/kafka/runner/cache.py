@@ -86,7 +86,9 @@ def _conda(package: str, out: Path) -> None:
 
 def _debian(name: str, packages: list[str]) -> Path:
     script = SUITES / "runner/debian.sh"
-    inputs = Path("/etc/os-release").read_text() + str(packages) + script.read_text() + _text_of(SUITES / "runner/guest")
+    inputs = (
+        Path("/etc/os-release").read_text() + str(packages) + script.read_text() + _text_of(SUITES / "runner/guest")
+    )
     return _entry(name, inputs, lambda out: _run("bash", script, out, *packages))
 
 
