@@ -31,6 +31,11 @@ def load(guest, compiles):
                 guest.run("ctr --namespace k8s.io images import -", stdin=file)
 
 
+def process_1(guest, container):
+    """Its id in the guest. `ctr` would tell it too, but takes seconds to start under emulation."""
+    return guest.run(f"cat /run/containerd/io.containerd.runtime.v2.task/k8s.io/{container}/init.pid")
+
+
 def build(folder, compiles):
     """Archives of the Dockerfile's image, and of the one that holds a pod's namespaces."""
 

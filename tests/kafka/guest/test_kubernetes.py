@@ -11,6 +11,8 @@ from deploy.shipped import CHART, assert_proxies, tls_secret
 from lab import Ca, Client, Kubernetes, add_host, eventually, remove_host, tools
 from lab.guest import GUEST_PATIENCE
 
+from .images import process_1
+
 DOMAIN = "kafka.example.com"
 
 
@@ -64,8 +66,7 @@ def container_of(pod):
 
 
 def pid_of(guest, pod):
-    container = container_of(pod)["containerID"].removeprefix("containerd://")
-    return guest.run(f"ctr --namespace k8s.io tasks list | awk '$1 == \"{container}\" {{ print $2 }}'")
+    return process_1(guest, container_of(pod)["containerID"].removeprefix("containerd://"))
 
 
 def test_node_ports_lose_nothing_to_a_rolling_upgrade_or_a_killed_pod(

@@ -16,7 +16,7 @@ class Workload(Closing):
         self.cluster = cluster
         self.topic = topic = cluster.topic(config={"min.insync.replicas": "2"})
         properties = properties or {}
-        idempotent = properties | {"enable.idempotence": True, "linger.ms": 200 if light else 50}
+        idempotent = properties | {"enable.idempotence": True, "linger.ms": 1000 if light else 50}
         librdkafka = Client("librdkafka", zone)
         self.programs = [librdkafka]
         self.producers = {
