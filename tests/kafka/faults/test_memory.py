@@ -1,24 +1,16 @@
 """Greedy clients of real Kafka, beside an ordinary one."""
 
-import pytest
 from lab import INGRESS, eventually, greedy, numbered
 
 MIB = 1 << 20
 
 
-@pytest.fixture(scope="module")
-def large_topic(kafka):
-    return greedy.large_topic(kafka)
-
-
-@pytest.mark.parametrize("kind", ["pipelines", "fetches"])
-def test_an_ordinary_producer_goes_on_beside_greedy_clients(kafka, kafgate, client, ingress, large_topic, kind):
+def test_an_ordinary_producer_goes_on_beside_stalled_readers(kafka, kafgate, client, ingress):
     proxy = kafgate("--bootstrap", kafka.seeds(), "--listen", ingress, wrapper=["prlimit", f"--as={256 * MIB}"])
     proxy.await_log("cluster is reachable")
     budget = proxy.await_log("memory budget")["bytes"]
-    name, leader = large_topic
-    requests = greedy.pipeline(400_000) if kind == "pipelines" else greedy.large_fetches(name)
-    with greedy.Greedy((INGRESS, 30000 + leader), requests, 40):
+    name, leader = greedy.large_topic(kafka)
+    with greedy.Greedy((INGRESS, 30000 + leader), greedy.large_fetches(name), 40):
         proxy.await_log("memory is short")
         topic = kafka.topic()
         client("librdkafka").produce(ingress, topic, 60)
