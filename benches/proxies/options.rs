@@ -94,7 +94,7 @@ pub struct Scale {
     #[arg(long, default_value_t = 200_000)]
     pub partitions: usize,
     /// On kafgate's heap and stacks
-    #[arg(long, default_value = "512MiB")]
+    #[arg(long, default_value = "2GiB")]
     pub memory_cap: ByteSize,
 }
 

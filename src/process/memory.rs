@@ -30,7 +30,7 @@ static AVAILABLE: LazyLock<(u64, &str)> = LazyLock::new(|| {
     limits.into_iter().filter_map(|(bytes, name)| Some((bytes?, name))).min().unwrap_or((u64::MAX, "no limit"))
 });
 
-/// Must come before the threads that move bytes start.
+/// Must come before the second thread starts, which would reserve address space of its own.
 pub(super) fn tune_allocator() {
     sys::tune_allocator(getrlimit(Resource::As).current.is_some());
 }

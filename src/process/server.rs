@@ -87,7 +87,6 @@ impl Server {
     /// Starts on the listeners and the routes of another process.
     pub async fn take_over(config: Config, Handover { sockets, layouts }: Handover) -> Result<Self, StartError> {
         raise_limit();
-        memory::tune_allocator();
         let stop = CancellationToken::new();
         let stop_on_drop = stop.clone().drop_guard();
         let (clusters, listeners, descriptors) = Default::default();

@@ -58,6 +58,7 @@ enum Origin {
 
 /// Runs `serve` on this thread, and returns the exit status once this process has nothing left to do.
 pub fn run(caught: CaughtSignals, serve: impl FnOnce(&Supervisor, Orders) -> u8) -> io::Result<u8> {
+    super::memory::tune_allocator();
     let origin = match [STARTED_BY_SUPERVISOR, STARTED_BY_RELEASE_0_1].map(std::env::var_os) {
         [Some(_), _] => Origin::Supervisor,
         [_, Some(_)] => Origin::Release0_1 { parent: parent_id() },
