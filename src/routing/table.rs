@@ -117,8 +117,13 @@ impl Table {
                 .for_each(|it| *it = Address { finding: it.finding.take(), ..Address::default() });
         }
         for (&node, entry) in &mut self.brokers {
+            let before = entry.target.clone();
             for target in entry.claims.iter_mut().map(|claim| &mut claim.target).chain([&mut entry.target]) {
                 *target = Target::of_broker(&config, node, target.real());
+            }
+            if entry.target != before {
+                // What was known of the old place says nothing of the new one.
+                self.addresses.entry(entry.target.clone()).or_default().questioned_at = Some(now);
             }
         }
         self.addresses.values_mut().for_each(|address| address.hops = None);
