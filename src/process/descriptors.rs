@@ -14,8 +14,8 @@ use crate::net::dial::LOOKUP_THREADS;
 use crate::policy::{DescriptorBudget, MOST_ADMIN_CONNECTIONS};
 use crate::session::Shared;
 
-/// Standard streams, signals and the first runtime.
-const BASE: usize = 12;
+/// Standard streams, signals, the supervisor and the first runtime.
+const BASE: usize = 17;
 const PER_THREAD: usize = 3;
 /// A resolver may have a socket for each of two servers.
 const LOOKUPS: usize = 2 * LOOKUP_THREADS;

@@ -141,7 +141,11 @@ fn a_client_that_resets_does_not_wait_for_its_join_group() {
 fn a_client_that_aborts_at_any_stage_leaves_nothing_behind(path: DataPath) {
     let cluster = Cluster::start(&[1]);
     cluster.serve_samples(records(8 << 20));
-    let kafgate = path.setup(&cluster).with("limits.sessions = 20\ncluster.close_timeout = '1h'").with_admin().start();
+    let kafgate = path
+        .setup(&cluster)
+        .with("limits = { sessions = 20, sessions_per_client = 20 }\ncluster.close_timeout = '1h'")
+        .with_admin()
+        .start();
     let baseline = session_sockets(&kafgate, &cluster);
     let (large, fetch) =
         (raw_request(ECHO, 0, 1, &records(1 << 20)), request_frame(17, 1, None, &FetchRequest::default()));
