@@ -37,7 +37,7 @@ pub(super) fn tune_allocator() {
 
 pub(super) fn set_budget(table: &SessionTable, configured: Option<u64>) {
     let (available, name) = *AVAILABLE;
-    // The other half is for the program, its routes, the allocator's slack, and a second process during an upgrade.
+    // The other half is for the program, its routes and the allocator's slack.
     let bytes = usize::try_from(configured.unwrap_or(available / 2)).unwrap_or(usize::MAX);
     let size = ByteSize(bytes as u64);
     if table.usage.budget().limit != bytes {

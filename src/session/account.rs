@@ -5,11 +5,12 @@
 
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use socket2::SockRef;
 use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
 
 use super::budget::{Budget, FREE_HEAP, Holder, LEAST_RECEIVE_BUFFER};
 use super::ending::Ending;
@@ -26,6 +27,9 @@ const PAGE: usize = 4 << 10;
 
 /// How long the kernel may keep a closed session's last response for a client that does not read it.
 const KEPT_AFTER_CLOSE: Duration = Duration::from_secs(60);
+/// Watching such a socket keeps its descriptor open. Any beyond these count for the whole time.
+static WATCHED_AFTER_CLOSE: Semaphore = Semaphore::const_new(32);
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// All of a session that holds memory. The client's side comes first.
 pub struct Parts<'a> {
@@ -163,7 +167,7 @@ fn in_kernel(sockets: [SocketMemory; 2], flows: [&Flow; 2], is_busy: bool) -> us
     sockets.into_iter().zip(flows).map(of_socket).sum()
 }
 
-/// The kernel keeps what a closed socket has yet to send. That counts for as long as it may, or goes if there is no room.
+/// The kernel keeps what a closed socket has yet to send. That counts until it has gone, or goes if there is no room.
 pub(super) fn count_unsent(permit: &SessionPermit, client: &TcpStream) {
     let (table, unsent) = (permit.table(), sys::socket_memory(client).unwrap_or_default().unsent);
     if unsent <= FREE_HEAP {
@@ -174,10 +178,16 @@ pub(super) fn count_unsent(permit: &SessionPermit, client: &TcpStream) {
         return close_with_reset(client);
     }
     sys::give_up_after(client, KEPT_AFTER_CLOSE);
-    let (table, holding) = (table.clone(), Holding::default());
+    let watched =
+        WATCHED_AFTER_CLOSE.try_acquire().ok().and_then(|turn| Some((SockRef::from(client).try_clone().ok()?, turn)));
+    let (table, holding, until) = (table.clone(), Holding::default(), Instant::now() + KEPT_AFTER_CLOSE);
     table.usage.set(&holding, unsent);
     tokio::spawn(async move {
-        tokio::time::sleep(KEPT_AFTER_CLOSE).await;
+        let left =
+            || watched.as_ref().map_or(unsent, |(socket, _)| sys::socket_memory(socket).unwrap_or_default().unsent);
+        while left() > FREE_HEAP && Instant::now() < until {
+            tokio::time::sleep(if watched.is_some() { WATCH_INTERVAL } else { KEPT_AFTER_CLOSE }).await;
+        }
         table.usage.set(&holding, 0);
     });
 }

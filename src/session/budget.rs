@@ -66,7 +66,7 @@ impl Budget {
 
     /// Whether the kernel may go on sending what a closed session has left. A little may be the response to a write.
     pub fn keeps_unsent(self, bytes: usize) -> bool {
-        self.has_room_for(bytes) || (bytes <= LEAST_SEND_BUFFER && self.used.saturating_add(bytes) <= self.eighths(7))
+        self.used.saturating_add(bytes) <= self.eighths(if bytes <= LEAST_SEND_BUFFER { 7 } else { 5 })
     }
 
     /// The next size of each of a session's four socket buffers while they are limited. It is a power of two, so that

@@ -49,8 +49,8 @@ pub enum Event {
     Ended(Ending),
     /// The client has reset its connection, or a write to it has failed.
     ClientGone(Ending),
-    /// The client has had its EOF for a while, and neither closes nor sends.
-    ClientSilent,
+    /// The client has had its EOF for a while, and does not close.
+    ClientLingers,
     /// The flows have moved as far as they can.
     Moved(Flows),
     /// A deadline has passed or a peer is dead, so nothing more is awaited.
@@ -108,7 +108,7 @@ impl Closing {
         use Action::{Close, Reschedule, ResetClient};
         use Awaited::{BothEofs, BrokerEof, ClientEof, Responses};
         use Closing::{Awaiting, AwaitingQuiet, Closed, Open};
-        use Event::{ClientGone, ClientSilent, Ended, Moved, Ordered, TimedOut};
+        use Event::{ClientGone, ClientLingers, Ended, Moved, Ordered, TimedOut};
 
         let is_due = self.holds_requests(now);
         let cuts_reads = is_due && self.is_hurried(now);
@@ -146,7 +146,7 @@ impl Closing {
             }
             (Awaiting(Responses, cause), ClientGone(_)) => (Awaiting(BrokerEof, cause), vec![Reschedule]),
             (same @ Awaiting(..), Ended(_) | ClientGone(_)) => (same, vec![Reschedule]),
-            (same @ Awaiting(BothEofs | ClientEof, _), ClientSilent) => (same, vec![ResetClient]),
+            (same @ Awaiting(BothEofs | ClientEof, _), ClientLingers) => (same, vec![ResetClient]),
             (Awaiting(awaited, cause), Moved(flows)) if flows.have_ended() || awaited.serves_nobody(flows) => {
                 (Closed, vec![Close(cause.ending)])
             }
@@ -157,7 +157,7 @@ impl Closing {
 
             (Awaiting(_, cause), TimedOut(_)) => (Closed, vec![Close(cause.ending)]),
             (_, TimedOut(ending)) => (Closed, vec![Close(ending)]),
-            (same @ (Open | AwaitingQuiet(_)), Moved(_)) | (same, ClientSilent) | (same @ Closed, _) => (same, vec![]),
+            (same @ (Open | AwaitingQuiet(_)), Moved(_)) | (same, ClientLingers) | (same @ Closed, _) => (same, vec![]),
         };
         actions
     }

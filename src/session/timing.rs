@@ -13,6 +13,8 @@ use crate::metrics::CloseReason;
 
 /// How long a client that has everything is given to close.
 const LINGER: Duration = Duration::from_secs(1);
+/// This long before it is cut, a client that still sends is reset, so that what has been read can reach the broker.
+const LAST_DELIVERY: Duration = Duration::from_millis(250);
 /// The kernel is asked about both peers this many times within `dead_peer_timeout`.
 const CHECKS: u32 = 6;
 
@@ -68,6 +70,11 @@ impl Timeouts {
             if is_due(order.cut_at) {
                 return Break(Event::TimedOut(cut_short(&order.ending)));
             }
+            let is_sending = matches!(closing, Closing::Awaiting(Awaited::BothEofs, _))
+                && (flows.requests.source, flows.writes) == (Source::Open, Writes::Unanswered);
+            if is_sending && !undelivered && !flows.is_passthrough && is_due(order.cut_at - LAST_DELIVERY) {
+                return Break(Event::ClientLingers);
+            }
         }
         if let Closing::Awaiting(awaited, cause) = closing {
             let since = last_progress.max(cause.at);
@@ -82,9 +89,9 @@ impl Timeouts {
             let is_client_open = flows.requests.source != Source::Ended;
             return match (awaited, flows.writes) {
                 (Awaited::ClientEof, _) | (_, Writes::Answering | Writes::Answered) if !undelivered => timed_out(),
-                (_, Writes::None) if is_hurried && is_client_open => Break(Event::ClientSilent),
+                (_, Writes::None) if is_hurried && is_client_open => Break(Event::ClientLingers),
                 (_, Writes::None) if is_hurried => timed_out(),
-                (_, Writes::Unanswered) if is_client_open && !undelivered => Break(Event::ClientSilent),
+                (_, Writes::Unanswered) if is_client_open && !undelivered => Break(Event::ClientLingers),
                 _ => Continue(next.min(now + LINGER)),
             };
         }

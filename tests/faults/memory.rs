@@ -268,3 +268,19 @@ fn gauge(kafgate: &Kafgate, name: &str) -> usize {
     let (metrics, name) = (http::get(kafgate.admin(), "/metrics").body, format!("kafgate_memory_{name}_bytes "));
     metrics.lines().find_map(|line| line.strip_prefix(&name)?.parse().ok()).expect("no such metric")
 }
+
+#[test]
+fn what_a_closed_session_has_delivered_no_longer_counts() {
+    let cluster = Cluster::start(&[1]);
+    serve_downloads(&cluster, MIB);
+    let kafgate = small(&cluster).start();
+    for _ in 0..3 {
+        let mut client = kafgate.connect(1);
+        let addr = client.addr().to_string();
+        client.write(&raw_request(DOWNLOAD, 0, 1, b""));
+        client.socket().shutdown(Shutdown::Write).unwrap();
+        kafgate.await_words(&["session closed", &addr]);
+        assert_eq!(client.read_frame().len(), 4 + MIB);
+        eventually("nothing is counted", || gauge(&kafgate, "used") < MIB / 4);
+    }
+}

@@ -32,7 +32,7 @@ pub enum CommandError {
     CannotList(io::Error),
     #[error("no kafgate runs here; run this command on its machine, and in its container if it has one")]
     NoneRuns,
-    #[error("give the main process of one kafgate with --pid; those that run here are {0:?}")]
+    #[error("give the main process of one kafgate with --pid; those that run here are {}", Vec::from_iter(.0.iter().map(i32::to_string)).join(", "))]
     Which(BTreeSet<i32>),
     #[error("kafgate did not answer within {} s; its log says what became of the reload", TIME_TO_ANSWER.as_secs())]
     TimedOut,

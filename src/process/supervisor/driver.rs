@@ -8,7 +8,7 @@ use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
-use tracing::error;
+use tracing::{error, info};
 
 use super::link::{self, Receiver, Sender};
 use super::messages::{Order, ReloadOutcome, Report};
@@ -87,11 +87,14 @@ impl Driver {
     }
 }
 
-/// Does nothing outside systemd.
+/// systemd is told only if it has started kafgate.
 fn notify(notice: &Notice) {
     let _ = match notice {
         Notice::Ready => sd_notify::notify(&[NotifyState::Ready]),
-        Notice::Stopping => sd_notify::notify(&[NotifyState::Stopping]),
+        Notice::Stopping => {
+            info!("stopping");
+            sd_notify::notify(&[NotifyState::Stopping])
+        }
         Notice::Reloading => {
             NotifyState::monotonic_usec_now().and_then(|now| sd_notify::notify(&[NotifyState::Reloading, now]))
         }

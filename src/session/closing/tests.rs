@@ -93,7 +93,7 @@ fn each_state_answers_each_event() {
         Event::Ordered(drain()),
         Event::Ended(ClientClosed.into()),
         Event::ClientGone(ClientReset.into()),
-        Event::ClientSilent,
+        Event::ClientLingers,
         Event::TimedOut(BrokerUnreachable.into()),
     ];
     let wake = |state| (state, vec![Reschedule]);
@@ -102,7 +102,7 @@ fn each_state_answers_each_event() {
     let end = |reason| (Closed, vec![close(reason)]);
     #[rustfmt::skip]
     let table = [
-        //           Ordered          Ended            ClientGone       ClientSilent      TimedOut
+        //           Ordered          Ended            ClientGone       ClientLingers     TimedOut
         (Open,      [wake(Quiet),     wake(Responses), wake(BrokerEof), stay(Open),       end(BrokerUnreachable)]),
         (Quiet,     [wake(Quiet),     wake(Responses), wake(BrokerEof), stay(Quiet),      end(BrokerUnreachable)]),
         (Responses, [wake(Responses), wake(Responses), wake(BrokerEof), stay(Responses),  end(BrokerClosed)]),
@@ -220,13 +220,21 @@ fn a_hurried_session_waits_for_a_silent_client_only_while_a_write_needs_it() {
                 |state, progress, now| match TIMEOUTS.check(&hurried(state), flows, undelivered, at(progress), at(now))
                 {
                     Continue(_) => wait,
-                    Break(Event::ClientSilent) => reset,
+                    Break(Event::ClientLingers) => reset,
                     Break(_) => close,
                 };
             assert_eq!(check(BothEofs, 11, 12), expected, "{flows:?}, {undelivered}");
             assert_eq!([check(BothEofs, 0, 11), check(BothEofs, 12, 12), check(Responses, 0, 12)], [wait; 3]);
         }
     }
+}
+
+#[test]
+fn a_client_that_goes_on_sending_after_its_eof_is_reset_just_before_the_cut() {
+    let flows = Flows { writes: Writes::Unanswered, ..QUIET };
+    let check = |now| TIMEOUTS.check(&hurried(BothEofs), flows, false, now, now);
+    assert!(matches!(check(at(19)), Continue(next) if next < at(20)));
+    assert!(matches!(check(at(20) - Duration::from_millis(200)), Break(Event::ClientLingers)));
 }
 
 #[test]
