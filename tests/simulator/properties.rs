@@ -19,7 +19,9 @@ pub fn check(History { setup, steps }: &History) -> Checked {
     if proxy.is_pinned() {
         proxy.reload(None)?;
     }
-    proxy.pass(INTERVAL)?;
+    // A connection that was dropped without a word fails only when a probe on it times out.
+    let timeout = proxy.routes().config.upstream.connect_timeout;
+    proxy.pass(if proxy.kafka.vanished.is_empty() { INTERVAL } else { INTERVAL + timeout })?;
     progress(&mut proxy, setup)?;
     borrows_are_spaced(&proxy)?;
 

@@ -373,7 +373,13 @@ impl Proxy {
             if let Some(node) = route.node.filter(|_| !is_borrowed && session.endpoint != Endpoint::Bootstrap) {
                 let is_wrong =
                     process.kind != Kind::Broker(node.0) && self.told.exposed.contains(&(process.serial, node));
-                ensure!(!is_wrong, "safety: the endpoint of broker {node} reached {:?} at {host}", process.kind);
+                // A pin on one of two brokers that share an address is taken to say that the other is there.
+                let is_excused = self.is_pinned() && self.kafka.is_misconfigured();
+                ensure!(
+                    !is_wrong || is_excused,
+                    "safety: the endpoint of broker {node} reached {:?} at {host}",
+                    process.kind
+                );
             }
             let is_rejected = self.setup.no_login
                 && (session.client == Client::NeverLogsIn
