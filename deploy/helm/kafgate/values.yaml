@@ -72,6 +72,10 @@ drain:
   delaySeconds: 15
   deadlineSeconds: 30
 
+# The timing of the probes. A restart cuts every session, so liveness outwaits a node that is short of CPU.
+readinessProbe: { periodSeconds: 2, timeoutSeconds: 2 }
+livenessProbe: { periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6 }
+
 service:
   type: ClusterIP
   annotations: {}

@@ -113,7 +113,6 @@ def test_greedy_clients_do_not_take_it_down_under_256_mib(guest, kafka, containe
         return figure("memory.stat", "anon") + figure("memory.stat", "sock") < 48 * MIB
 
     eventually(has_returned, "the memory to return", GUEST_PATIENCE)
-    print("peak:", guest.run(f"cat {group}/memory.peak"))
     assert figure("memory.events", "oom") == 0
     work.verify()
     gate.signal("SIGTERM")

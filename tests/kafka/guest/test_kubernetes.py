@@ -4,6 +4,7 @@ import base64
 import json
 import socket
 import ssl
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -14,6 +15,8 @@ from lab.guest import GUEST_PATIENCE
 from .images import process_1
 
 DOMAIN = "kafka.example.com"
+# Each pod takes long to start under emulation, and meanwhile the others may get no CPU.
+EMULATED = {"replicaCount": 1, "readinessProbe": {"timeoutSeconds": 60}, "livenessProbe": {"timeoutSeconds": 60}}
 
 
 @pytest.fixture(scope="module")
@@ -21,29 +24,38 @@ def kubernetes(guest, image):
     with Kubernetes() as kubernetes:
         kubernetes.add_node(guest)
         yield kubernetes
+        eventually(lambda: not kubernetes.kubectl("get", "pods", "--all-namespaces"), "pods to end", GUEST_PATIENCE)
 
 
-@pytest.fixture
-def chart(kubernetes, kafka):
-    """`chart(example, **values)` installs or upgrades the release, and waits until only its new pods are left."""
+@contextmanager
+def release(kubernetes, kafka):
+    """`chart(example, **values)` installs or upgrades the release, and returns its pod once no other is left."""
     kubernetes.enter_new_namespace(tools.unique("test"))
     file = tools.scratch("values") / "values.yaml"
 
     def roll_out(example, cluster=None, **values):
-        file.write_text(yaml.dump({"cluster": {"bootstrap": kafka.seeds().split(",")} | (cluster or {}), **values}))
+        cluster = {"bootstrap": kafka.seeds().split(",")} | (cluster or {})
+        file.write_text(yaml.dump({"cluster": cluster, **EMULATED, **values}))
         files = ["--values", CHART / f"examples/{example}.yaml", "--values", file]
         kubernetes.helm("upgrade", "--install", "kafgate", CHART, *files)
         kubernetes.kubectl("rollout", "status", "deployment/kafgate", f"--timeout={GUEST_PATIENCE}s")
 
         def staying():
             pods = kubernetes.get("pods")["items"]
-            return not any("deletionTimestamp" in pod["metadata"] for pod in pods) and pods
+            return len(pods) == 1 and pods[0]
 
-        return eventually(staying, "the old pods to end", GUEST_PATIENCE)
+        return eventually(staying, "the old pod to end", GUEST_PATIENCE)
 
-    yield roll_out
-    kubernetes.helm("uninstall", "kafgate")
-    kubernetes.kubectl("delete", "pods", "--all", "--grace-period=1")
+    try:
+        yield roll_out
+    finally:
+        kubernetes.helm("uninstall", "kafgate")
+        kubernetes.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+
+
+@pytest.fixture
+def chart(kubernetes, kafka, cleanup):
+    return cleanup(release(kubernetes, kafka))
 
 
 @pytest.fixture
@@ -76,22 +88,22 @@ def test_node_ports_lose_nothing_to_a_rolling_upgrade_or_a_killed_pod(
     values = {"cluster": {"allow": [f"{guest.zone.address}/32"]}, "drain": {"delaySeconds": 5}}
     old = chart("node-port", **values)
     work = workload(f"{DOMAIN}:30092")
-    logs = [cleanup(kubernetes.start_kubectl("logs", "--follow", name_of(pod))) for pod in old]
+    log = cleanup(kubernetes.start_kubectl("logs", "--follow", name_of(old)))
+    log.await_output("listening", GUEST_PATIENCE)
 
     new = chart("node-port", **values, extraConfig="[limits]\nsessions = 500")
-    assert len(new) == 2 and not set(map(name_of, old)) & set(map(name_of, new))
-    for log in logs:
-        log.await_output('"sessions_cut":0')
+    assert name_of(new) != name_of(old)
+    log.await_output('"sessions_cut":0')
+    assert '"reason":"drained"' in log.output
     work.await_progress()
 
-    # Both, since either one may have no session.
-    guest.run(f"kill -KILL {' '.join(pid_of(guest, pod) for pod in new)}")
+    guest.run(f"kill -KILL {pid_of(guest, new)}")
 
-    def are_back():
-        containers = map(container_of, kubernetes.get("pods")["items"])
-        return all(each["restartCount"] == 1 and each["ready"] for each in containers)
+    def is_back():
+        container = container_of(kubernetes.get(f"pod/{name_of(new)}"))
+        return container["restartCount"] == 1 and container["ready"]
 
-    eventually(are_back, "the kubelet to restart the pods", GUEST_PATIENCE)
+    eventually(is_back, "the kubelet to restart the pod", GUEST_PATIENCE)
     work.await_progress()
     work.verify()
 
@@ -113,12 +125,11 @@ def test_one_tls_port_takes_a_renewed_secret_with_no_restart(guest, kubernetes, 
                 return secure.getpeercert(binary_form=True)
 
     first = renew()
-    (pod,) = chart(
+    pod = chart(
         "tls-one-port",
         cluster={"port": 30443},
         service={"type": "NodePort"},
         upstreamTls={"enabled": False, "caSecretName": ""},
-        replicaCount=1,
     )
     assert len(kubernetes.get("service/kafgate")["spec"]["ports"]) == 1
     work = workload(f"b-bootstrap.{DOMAIN}:30443", properties={"security.protocol": "SSL", "ssl.ca.location": ca.file})
@@ -131,28 +142,32 @@ def test_one_tls_port_takes_a_renewed_secret_with_no_restart(guest, kubernetes, 
     assert container_of(kubernetes.get(f"pod/{name_of(pod)}"))["containerID"] == container_of(pod)["containerID"]
 
 
-def test_a_laptop_gets_in_through_port_forward(guest, kubernetes, chart, kafka, cleanup):
-    chart("port-forward")
-    ports = ["9092", *map(str, range(30000, 30010))]
-    forward = cleanup(kubernetes.start_kubectl("port-forward", "service/kafgate", *ports, zone=guest.zone))
-    forward.await_output("127.0.0.1:30009")
-    for library in ("librdkafka", "java"):
-        assert_proxies(kafka, cleanup(Client(library, guest.zone)), "127.0.0.1:9092")
-    assert forward.is_running()
-
-
-def test_a_pod_gets_its_variables_volumes_and_account(guest, kubernetes, chart):
+@pytest.fixture(scope="class")
+def pod(kubernetes, kafka):
     # The kind of volume by which EKS gives a pod its role.
     token = {"serviceAccountToken": {"path": "token", "audience": "sts.amazonaws.com"}}
-    (pod,) = chart(
-        "port-forward",
-        env=[{"name": "KAFGATE_NAME", "value": "named-by-variable"}],
-        serviceAccount={"create": True},
-        extraVolumes=[{"name": "identity", "projected": {"sources": [token]}}],
-        extraVolumeMounts=[{"name": "identity", "mountPath": "/identity"}],
-    )
-    assert "named-by-variable" in kubernetes.kubectl("logs", name_of(pod))
-    as_kafgate = "setpriv --reuid=65532 --regid=65532 --clear-groups"
-    claims = guest.run(f"cd /proc/{pid_of(guest, pod)}/root; {as_kafgate} cat identity/token").split(".")[1]
-    account = json.loads(base64.urlsafe_b64decode(claims + "=="))["sub"]
-    assert account == f"system:serviceaccount:{pod['metadata']['namespace']}:kafgate"
+    with release(kubernetes, kafka) as chart:
+        yield chart(
+            "port-forward",
+            env=[{"name": "KAFGATE_NAME", "value": "named-by-variable"}],
+            serviceAccount={"create": True},
+            extraVolumes=[{"name": "identity", "projected": {"sources": [token]}}],
+            extraVolumeMounts=[{"name": "identity", "mountPath": "/identity"}],
+        )
+
+
+class TestThePortForwardExample:
+    def test_a_laptop_gets_in(self, pod, guest, kubernetes, kafka, cleanup):
+        ports = ["9092", *map(str, range(30000, 30010))]
+        forward = cleanup(kubernetes.start_kubectl("port-forward", "service/kafgate", *ports, zone=guest.zone))
+        forward.await_output("127.0.0.1:30009")
+        for library in ("librdkafka", "java"):
+            assert_proxies(kafka, cleanup(Client(library, guest.zone)), "127.0.0.1:9092")
+        assert forward.is_running()
+
+    def test_the_pod_has_its_variables_volumes_and_account(self, pod, guest, kubernetes):
+        assert "named-by-variable" in kubernetes.kubectl("logs", name_of(pod))
+        as_kafgate = "setpriv --reuid=65532 --regid=65532 --clear-groups"
+        claims = guest.run(f"cd /proc/{pid_of(guest, pod)}/root; {as_kafgate} cat identity/token").split(".")[1]
+        account = json.loads(base64.urlsafe_b64decode(claims + "=="))["sub"]
+        assert account == f"system:serviceaccount:{pod['metadata']['namespace']}:kafgate"

@@ -27,7 +27,9 @@ def first_package(guest):
     source = tools.scratch("first-release")
     run("git", "archive", f"--output={source}/source.tar", commit, cwd=tools.REPO)
     run("tar", "--extract", "--file=source.tar", cwd=source)
-    return build_package(guest, source / "deploy", tools.path("first-release") / "kafgate", "/var/tmp/kafgate-first.deb")
+    return build_package(
+        guest, source / "deploy", tools.path("first-release") / "kafgate", "/var/tmp/kafgate-first.deb"
+    )
 
 
 @pytest.fixture

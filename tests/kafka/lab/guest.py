@@ -102,6 +102,8 @@ def _qemu() -> list[str | Path]:
     kernel = "root=/dev/vda rw console=ttyS0 panic=-1 net.ifnames=0 mitigations=off"
     # A busy machine fails the kernel's checks of its timers, and the clock that it falls back on is slow to emulate.
     kernel += " no_timer_check tsc=reliable"
+    # QEMU reuses its translation of a program only at the same address.
+    kernel += " norandmaps"
     # These start with a time limit that a busy machine can miss.
     kernel += " systemd.mask=getty.target systemd.mask=containerd.service"
     return [

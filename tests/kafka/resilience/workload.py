@@ -1,6 +1,7 @@
 """Producers and a consumer group that work through a test's faults, and the verdict on their records."""
 
 from lab import Client, Java, eventually, tools
+from lab.guest import GUEST_PATIENCE
 from lab.process import Closing
 
 from .ledger import violations
@@ -19,9 +20,10 @@ class Workload(Closing):
         idempotent = properties | {"enable.idempotence": True, "linger.ms": 1000 if light else 50}
         librdkafka = Client("librdkafka", zone)
         self.programs = [librdkafka]
+        pace = {"rate": 20, "timeout": 2 * GUEST_PATIENCE} if light else {"rate": 100}
         self.producers = {
             "librdkafka": librdkafka.start_producing(
-                bootstrap, topic, 20 if light else 100, idempotent, prefix="librdkafka-", size=200
+                bootstrap, topic, properties=idempotent, prefix="librdkafka-", size=200, **pace
             )
         }
         if not light:

@@ -51,11 +51,10 @@ spec:
             - { name: admin, containerPort: 9180 }
           readinessProbe:
             httpGet: { path: /readyz, port: admin }
-            periodSeconds: 2
-            timeoutSeconds: 2
+            {{- with .Values.readinessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
-            timeoutSeconds: 5
+            {{- with .Values.livenessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
