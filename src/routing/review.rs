@@ -151,9 +151,11 @@ impl Review<'_> {
         let last_answer = serving.filter_map(|address| address.finding.as_ref()).map(|it| it.asked_at).max();
         let (reachable, cannot_poll) = (last_answer.is_some(), table.cannot_poll());
 
-        let serves = |broker: &Broker| {
+        let serves = |(&node, broker): (&NodeId, &Broker)| {
             let is_routable = !matches!(broker.state, State::Unroutable(_) | State::AwaitingRecovery);
-            is_routable && (broker.address.live || cannot_poll) && broker.endpoint.is_some()
+            // A claim that is repeated must not make a cluster ready while it is looked into.
+            let is_there = broker.address.live && !table.addresses[&broker.address.target].excludes(node);
+            is_routable && (is_there || cannot_poll) && broker.endpoint.is_some()
         };
         let needs_clients = cannot_poll && table.maps.back().is_none_or(|map| *now >= map.at + UNREADY_WITHOUT_LOGIN);
         let bootstrap_suffices = table.config.mode != Mode::PerBroker || table.config.leaderless;
@@ -169,7 +171,7 @@ impl Review<'_> {
         };
         Health {
             reachable,
-            ready: reachable && (bootstrap_suffices || needs_clients || brokers.values().any(serves)),
+            ready: reachable && (bootstrap_suffices || needs_clients || brokers.iter().any(serves)),
             cannot_poll: cannot_poll || (before.cannot_poll && !reachable),
             started: before.started || unprobed().all(|(target, _)| reachable && schedule.is_slow(target, *now)),
             complete: unprobed().next().is_none() && brokers.values().all(is_probed),
