@@ -169,8 +169,10 @@ fn in_kernel(sockets: [SocketMemory; 2], flows: [&Flow; 2], is_busy: bool) -> us
 
 /// The kernel keeps what a closed socket has yet to send. That counts until it has gone, or goes if there is no room.
 pub(super) fn count_unsent(permit: &SessionPermit, client: &TcpStream) {
-    let (table, unsent) = (permit.table(), sys::socket_memory(client).unwrap_or_default().unsent);
-    if unsent <= FREE_HEAP {
+    let (table, SocketMemory { unsent, unread, .. }) = (permit.table(), sys::socket_memory(client).unwrap_or_default());
+    // Such a close sends a reset, which leaves nothing behind, and must not be put off by watching the socket.
+    let resets = || unread > 0 || SockRef::from(client).linger().is_ok_and(|linger| linger.is_some());
+    if unsent <= FREE_HEAP || resets() {
         return;
     }
     table.usage.set(&permit.entry.holding, 0);
