@@ -74,7 +74,9 @@ fn stalled_readers_of_held_responses_close_with_their_own_reason_and_their_memor
         }
         Reply::Usual
     });
-    let kafgate = Setup::new(&cluster).with_admin().with_ulimit("-v 250000").start();
+    // These clients ignore their EOF, and a session is logged only once it has closed.
+    let kafgate =
+        Setup::new(&cluster).with("cluster.close_timeout = '2s'").with_admin().with_ulimit("-v 250000").start();
     let (mut ordinary, before) = (kafgate.connect(1), resident(&kafgate));
     let greedy = write_from_many(&kafgate, 28, &request_frame(4, 1, None, &FindCoordinatorRequest::default()));
     assert!(kafgate.await_close_reason("memory_limit").to_string().contains("limits.memory"));
