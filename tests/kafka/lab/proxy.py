@@ -1,6 +1,7 @@
 """The kafgate binary under test."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -126,7 +127,15 @@ class Kafgate(Process):
             with suppress(ProcessLookupError):
                 self.signal(signal.SIGKILL)
         super().kill()
-        eventually(lambda: not self.is_running(), "kafgate to die")
+        # A process loses its program before its sockets, so only an empty group means that the ports are free.
+        eventually(self._is_gone, "kafgate to die")
+
+    def _is_gone(self) -> bool:
+        try:
+            os.killpg(self.child.pid, 0)
+        except ProcessLookupError:
+            return True
+        return False
 
     def close(self) -> None:
         self.kill()
