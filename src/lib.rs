@@ -29,4 +29,5 @@ pub mod metrics;
 pub mod wire;
 
 pub mod addr;
+pub mod certified;
 mod shell;
