@@ -62,9 +62,9 @@ impl Sources for UpstreamTls {
 }
 
 impl Build for UpstreamTls {
-    type Config = ClientConfig;
+    type Config = Arc<ClientConfig>;
 
-    fn build(&self, files: &Snapshot) -> Result<Built<ClientConfig>, TlsFileError> {
+    fn build(&self, files: &Snapshot) -> Result<Built<Self::Config>, TlsFileError> {
         let roots = || match self.ca() {
             Some(ca) => roots_in(ca, files, &files.password(self.ca_password())),
             None => system_roots(),

@@ -5,6 +5,7 @@
 
 mod certificate;
 mod client;
+mod clients;
 mod contents;
 mod error;
 mod explain;
@@ -15,6 +16,7 @@ mod records;
 mod server;
 mod snapshot;
 mod stream;
+mod subject;
 mod watch;
 
 use std::sync::{Arc, LazyLock};
@@ -23,10 +25,12 @@ use rustls::crypto::{CryptoProvider, ring};
 
 pub use certificate::expiry_of;
 pub use client::ClientContext;
+pub use clients::{Distrust, valid_until};
 pub use error::TlsFileError;
 pub use explain::{Leg, explain, not_tls, presented_hosts};
 pub use server::ServerContext;
 pub use stream::TlsStream;
+pub use subject::certified;
 
 /// AES-128-GCM goes first: it has 10 rounds to AES-256's 14, and records are nearly all of the work.
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {

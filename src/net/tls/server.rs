@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustls::ServerConfig;
-use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::pki_types::CertificateDer;
+use rustls::server::NoServerSessionStorage;
 
 use super::PROVIDER;
 use super::certificate::Certificate;
+use super::clients::{ClientTrust, Distrust};
 use super::error::{Fault, TlsFileError};
-use super::identity::{KeyPair, roots_in};
+use super::identity::KeyPair;
 use super::snapshot::{Snapshot, Sources};
 use super::watch::{Build, Built, Watched};
 use crate::config::{ClientAuth, Identity, ServerTls};
@@ -27,7 +28,18 @@ impl ServerContext {
 
     /// For one handshake. Ask again for the next, as a reload replaces it.
     pub fn config(&self) -> Arc<ServerConfig> {
-        self.0.current().config.clone()
+        self.0.current().config.handshakes.clone()
+    }
+
+    /// Changes when, and only when, something changes that decides about client certificates.
+    pub fn trust_id(&self) -> u64 {
+        self.0.current().config.trust.id
+    }
+
+    /// Verifies an open session's chain under today's files, and says when it stops being valid. That is always after
+    /// `now`. An empty chain is good for ever, unless certificates are required.
+    pub fn verify_client(&self, chain: &[CertificateDer], now: SystemTime) -> Result<SystemTime, Distrust> {
+        self.0.current().config.trust.verify(chain, now)
     }
 
     /// Blocks. `None` if nothing changed. Files that cannot be used are reported once, and the old ones stay in use.
@@ -82,35 +94,31 @@ impl Sources for ServerTls {
     }
 }
 
-impl Build for ServerTls {
-    type Config = ServerConfig;
+pub(super) struct Serving {
+    handshakes: Arc<ServerConfig>,
+    trust: ClientTrust,
+}
 
-    fn build(&self, files: &Snapshot) -> Result<Built<ServerConfig>, TlsFileError> {
+impl Build for ServerTls {
+    type Config = Serving;
+
+    fn build(&self, files: &Snapshot) -> Result<Built<Serving>, TlsFileError> {
         let pair = KeyPair::load(&self.identity, files)?;
         if pair.leaf().hosts.is_empty() {
             let what = if pair.leaf().is_v1 { "an X.509 v1 certificate" } else { "a CN-only certificate" };
             return Err(Fault::NoHostNames { what, key: self.identity.key.clone() }.of(&self.identity.cert));
         }
+        let trust = ClientTrust::load(self, files)?;
         let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .expect("the provider has suites for TLS 1.2 and 1.3")
-            .with_client_cert_verifier(client_verifier(self, files)?)
+            .with_client_cert_verifier(trust.verifier.clone())
             .with_cert_resolver(pair.resolver());
         config.ignore_client_order = true;
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Built { config: Arc::new(config), pair: Some(pair) })
+        Ok(Built { config: Serving { handshakes: Arc::new(config), trust }, pair: Some(pair) })
     }
-}
-
-fn client_verifier(settings: &ServerTls, files: &Snapshot) -> Result<Arc<dyn ClientCertVerifier>, TlsFileError> {
-    let Some(ca) = settings.ca() else { return Ok(WebPkiClientVerifier::no_client_auth()) };
-    let roots = roots_in(ca, files, &files.password(settings.ca_password()))?;
-    let mut verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), PROVIDER.clone());
-    if matches!(settings.client_auth, ClientAuth::Optional(_)) {
-        verifier = verifier.allow_unauthenticated();
-    }
-    verifier.build().map_err(|_| Fault::BrokenCertificate.of(ca))
 }
 
 impl std::fmt::Debug for ServerContext {

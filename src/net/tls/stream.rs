@@ -42,7 +42,12 @@ impl TlsStream {
     }
 
     pub fn peer_certificate(&self) -> Option<&CertificateDer<'static>> {
-        self.records.state().peer_certificates()?.first()
+        self.peer_chain().first()
+    }
+
+    /// What the peer sent, its own certificate first. rustls keeps it for the whole connection in any case.
+    pub fn peer_chain(&self) -> &[CertificateDer<'static>] {
+        self.records.state().peer_certificates().unwrap_or_default()
     }
 
     /// Whether the connection must close soon, because its key cannot be renewed.

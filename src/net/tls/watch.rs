@@ -25,7 +25,7 @@ pub(super) trait Build: Sources {
 }
 
 pub(super) struct Built<Config> {
-    pub config: Arc<Config>,
+    pub config: Config,
     pub pair: Option<KeyPair>,
 }
 
