@@ -35,7 +35,7 @@ fn tls_12_and_13_clients_reach_their_brokers() {
     let rig = Terminating::start(|_, _| String::new());
     let large: Vec<u8> = (0..1_000_000_u32).map(|n| (n % 251) as u8).collect();
     for version in rustls::ALL_VERSIONS {
-        let builder = ClientConfig::builder_with_protocol_versions(&[version]);
+        let builder = crate::pki::client_builder(&[version]);
         let config = Arc::new(builder.with_root_certificates(rig.ca.roots()).with_no_client_auth());
         let endpoints = rig.kafgate.connect_bootstrap().with_tls(config.clone(), "kafka.test").endpoints();
         for id in [1, 2] {
@@ -54,7 +54,7 @@ fn the_cheapest_cipher_is_chosen_and_no_session_is_resumed() {
         (&rustls::version::TLS12, CipherSuite::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256),
     ] {
         // This client prefers AES-256, and resumes when it can.
-        let builder = ClientConfig::builder_with_protocol_versions(&[version]);
+        let builder = crate::pki::client_builder(&[version]);
         let config = Arc::new(builder.with_root_certificates(ca.roots()).with_no_client_auth());
         for _ in 0..2 {
             let client = handshake(config.clone(), context.config()).unwrap();

@@ -2,7 +2,7 @@
 //!
 //! The tests of file formats call `openssl`, `keytool` and `iconv`, and one of health checks runs `haproxy`.
 
-#![allow(deprecated, reason = "the peers use rustls's builders without naming a provider")]
+#![allow(deprecated, reason = "the peers use ring, as kafgate does for records")]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -8,12 +8,25 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
+use rustls::{
+    ClientConfig, ClientConnection, ConfigBuilder, Connection, RootCertStore, ServerConfig, ServerConnection,
+    WantsVerifier,
+};
 
 use crate::folder::Folder;
 use crate::support::Cluster;
 pub use crate::support::certificate::Leaf;
 use crate::support::certificate::roots;
+
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub fn client_builder(
+    versions: &[&'static rustls::SupportedProtocolVersion],
+) -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    ClientConfig::builder_with_provider(provider()).with_protocol_versions(versions).unwrap()
+}
 
 pub struct Ca {
     issuer: Issuer<'static, KeyPair>,
@@ -56,11 +69,11 @@ impl Ca {
 
     /// A client that trusts this CA. Like Java's, it resumes sessions when it can.
     pub fn client(&self) -> Arc<ClientConfig> {
-        Arc::new(ClientConfig::builder().with_root_certificates(self.roots()).with_no_client_auth())
+        Arc::new(client_builder(rustls::ALL_VERSIONS).with_root_certificates(self.roots()).with_no_client_auth())
     }
 
     pub fn client_as(&self, leaf: &Leaf) -> Arc<ClientConfig> {
-        let builder = ClientConfig::builder().with_root_certificates(self.roots());
+        let builder = client_builder(rustls::ALL_VERSIONS).with_root_certificates(self.roots());
         let pair = leaf.pair(builder.crypto_provider());
         Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))))
     }
@@ -86,10 +99,11 @@ impl Leaf {
     /// A server that requires a certificate from `clients`, if given, and notes each SNI name.
     pub fn watched_server(&self, clients: Option<&Ca>) -> (Arc<ServerConfig>, Arc<SniLog>) {
         let verifier = match clients {
-            Some(ca) => WebPkiClientVerifier::builder(ca.roots()).build().unwrap(),
+            Some(ca) => WebPkiClientVerifier::builder_with_provider(ca.roots(), provider()).build().unwrap(),
             None => WebPkiClientVerifier::no_client_auth(),
         };
-        let builder = ServerConfig::builder().with_client_cert_verifier(verifier);
+        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions().unwrap();
+        let builder = builder.with_client_cert_verifier(verifier);
         let pair = self.pair(builder.crypto_provider());
         let log = Arc::new(SniLog { pair: Arc::new(pair), names: Mutex::default() });
         (Arc::new(builder.with_cert_resolver(log.clone())), log)

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use rustls::{AlertDescription, ClientConfig, ClientConnection, SupportedProtocolVersion};
+use rustls::{AlertDescription, ClientConnection, SupportedProtocolVersion};
 
 use crate::client_leg::Terminating;
 use crate::refusal::assert_no_broker_reached;
@@ -20,7 +20,7 @@ struct Peer {
 
 impl Peer {
     fn connect(rig: &Terminating, version: &'static SupportedProtocolVersion, record_size: Option<usize>) -> Self {
-        let builder = ClientConfig::builder_with_protocol_versions(&[version]);
+        let builder = crate::pki::client_builder(&[version]);
         let mut config = builder.with_root_certificates(rig.ca.roots()).with_no_client_auth();
         config.max_fragment_size = record_size;
         let mut tls = ClientConnection::new(Arc::new(config), "kafka.test".try_into().unwrap()).unwrap();
