@@ -25,6 +25,6 @@ pub use faults::Faults;
 pub use keys::all_keys;
 pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
-pub use security::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls, Verify};
+pub use security::{ClientAuth, ClientTls, Identity, Rules, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};
 pub use upstream::{Credentials, DialRule, Login, Tunnel, TunnelKind, Upstream};

@@ -64,7 +64,7 @@ table! {
         allow.flag(Access, 1, "allow", Many("NETWORK,..."), "Networks that may connect [default: all]");
         proxy_protocol_from.flag(Access, 2, "proxy-protocol-from", Many("NETWORK,..."), "Load balancers that send a PROXY header");
         deny_apis.flag(Access, 3, "deny-apis", Many("API,..."), "Kafka APIs that end a session, such as DeleteTopics");
-        plaintext_clients.flag(Access, 10, "plaintext-clients", Nothing(true), "Let remote clients speak plaintext although the brokers speak TLS");
+        plaintext_clients.flag(Access, 11, "plaintext-clients", Nothing(true), "Let remote clients speak plaintext although the brokers speak TLS");
         tls {
             cert.flag(Access, 4, "tls-cert", One("FILE"), "Speak TLS to clients, with this certificate chain (PEM or PKCS#12)");
             key.flag(Access, 5, "tls-key", One("FILE"), "Its key [default: the file of --tls-cert]");
@@ -72,6 +72,7 @@ table! {
             key_password_env.flag(Access, 7, "tls-key-password-env", One("VARIABLE"), "A variable with the key's password");
             client_ca.flag(Access, 8, "tls-client-ca", One("FILE"), "Ask clients for a certificate from this CA");
             client_auth.flag(Access, 9, "tls-client-auth", One("RULE"), "Whether that certificate is required or optional [default: required]");
+            crl.flag(Access, 10, "tls-crl", One("FILE"), "Refuse the clients whose certificates these lists revoke");
             passthrough;
         };
         upstream {

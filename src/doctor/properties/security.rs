@@ -68,7 +68,14 @@ impl Properties {
         };
         // librdkafka's word for the system's roots.
         let ca = ca.filter(|path| path.as_os_str() != "probe");
-        Ok(UpstreamTls { ca, ca_password: self.secret(&["ssl.truststore.password"])?, identity, inline, verify })
+        Ok(UpstreamTls {
+            ca,
+            ca_password: self.secret(&["ssl.truststore.password"])?,
+            identity,
+            inline,
+            verify,
+            ..UpstreamTls::default()
+        })
     }
 
     fn credentials(&self) -> Result<Credentials> {
