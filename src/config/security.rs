@@ -17,6 +17,8 @@ pub enum ClientTls {
 pub struct ServerTls {
     pub identity: Identity,
     pub client_auth: ClientAuth,
+    /// Revocation lists for clients' certificates.
+    pub crl: Option<PathBuf>,
 }
 
 /// Whether clients show a certificate, with the CA file that it must chain to.
@@ -30,7 +32,7 @@ pub enum ClientAuth {
 /// TLS between kafgate and brokers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct UpstreamTls {
-    /// `None` is the system's roots.
+    /// A file or a hashed directory. `None` is the system's roots.
     pub ca: Option<PathBuf>,
     pub identity: Option<Identity>,
     /// Opens a `ca` in PKCS#12. Without it the key's password is tried.
@@ -39,6 +41,19 @@ pub struct UpstreamTls {
     pub inline: Vec<(PathBuf, Secret)>,
     /// Less than `Full` only to mirror a client's own settings; kafgate's config has no such form.
     pub verify: Verify,
+    /// Opens the key, where a client's properties give the store another password. That one is `identity`'s.
+    pub key_password: Option<Secret>,
+    pub rules: Rules,
+}
+
+/// Whose verdict to give on a certificate or a store, where Kafka's clients differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rules {
+    /// Accepts what both clients accept, and refuses what both refuse.
+    #[default]
+    Kafgate,
+    Java,
+    Librdkafka,
 }
 
 /// How much of a broker's certificate is checked.
@@ -50,7 +65,7 @@ pub enum Verify {
     Nothing,
 }
 
-/// A certificate chain and its key. Both may name one PEM or PKCS#12 file.
+/// A certificate chain and its key. Both may name one PEM, PKCS#12 or JKS file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub cert: PathBuf,

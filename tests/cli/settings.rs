@@ -123,7 +123,11 @@ fn a_cluster_takes_its_keys() {
     };
     assert_eq!(
         c.tls,
-        ClientTls::Terminate(ServerTls { identity, client_auth: ClientAuth::Optional("clients.pem".into()) })
+        ClientTls::Terminate(ServerTls {
+            identity,
+            client_auth: ClientAuth::Optional("clients.pem".into()),
+            crl: None
+        })
     );
 }
 

@@ -63,7 +63,11 @@ impl Folder {
     }
 
     pub fn load(&self, cert: &str, key: &str, password: Option<&str>) -> Result<ServerContext, TlsFileError> {
-        ServerContext::load(&ServerTls { identity: self.identity(cert, key, password), client_auth: ClientAuth::Off })
+        ServerContext::load(&ServerTls {
+            identity: self.identity(cert, key, password),
+            client_auth: ClientAuth::Off,
+            crl: None,
+        })
     }
 
     /// Writes the file, and returns the TOML line that names it.

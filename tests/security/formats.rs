@@ -149,7 +149,7 @@ fn a_ca_file_loads_as_der_and_as_a_trusted_certificate() {
     folder.run("openssl x509 -in CA.pem -outform DER -out CA.der; openssl x509 -in CA.pem -addtrust clientAuth -out CA.trusted");
     for file in ["CA.der", "CA.trusted"] {
         let identity = folder.identity("cert.pem", "key.pem", None);
-        let settings = ServerTls { identity, client_auth: ClientAuth::Required(folder.path(file)) };
+        let settings = ServerTls { identity, client_auth: ClientAuth::Required(folder.path(file)), crl: None };
         handshake(ca.client_as(&ca.issue(&["app"])), ServerContext::load(&settings).unwrap().config()).unwrap();
     }
 }

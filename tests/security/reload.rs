@@ -137,7 +137,7 @@ fn a_password_that_arrives_after_its_key_is_picked_up() {
     let folder = Folder::with_pair(&Ca::new());
     let password = Some(Secret::File { setting: "key_password_file", path: folder.write("password", "the old one") });
     let identity = Identity { password, ..folder.identity("cert.pem", "key.pem", None) };
-    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
+    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off, crl: None }).unwrap();
     folder.run("openssl pkcs8 -topk8 -in key.pem -passout env:PW -out locked; mv locked key.pem");
     assert!(context.reload_if_changed(&BTreeSet::new()).unwrap().is_err());
     folder.write("password", PASSWORD);

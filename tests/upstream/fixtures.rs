@@ -76,7 +76,7 @@ pub fn certified(name: &str) -> (Arc<rustls::ServerConfig>, NamedTempFile) {
     let issued = Leaf::new(&[name], None, |_| {});
     let both = file_with(&issued.with_key());
     let identity = Identity { cert: both.path().into(), key: both.path().into(), password: None };
-    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
+    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off, crl: None }).unwrap();
     (context.config(), file_with(&issued.pem))
 }
 

@@ -28,8 +28,12 @@ pub fn towards_clients(table: &Table) -> ClientTls {
         );
         return ClientTls::Passthrough;
     }
-    table.require(server::cert, "name the certificate chain that clients are shown, as a PEM or PKCS#12 file");
-    ClientTls::Terminate(ServerTls { identity: identity(table, SERVER_IDENTITY), client_auth: client_auth(table) })
+    table.require(server::cert, "name the certificate chain that clients are shown, as a PEM, PKCS#12 or JKS file");
+    ClientTls::Terminate(ServerTls {
+        identity: identity(table, SERVER_IDENTITY),
+        client_auth: client_auth(table),
+        crl: table.path(server::crl),
+    })
 }
 
 fn client_auth(table: &Table) -> ClientAuth {
@@ -38,11 +42,11 @@ fn client_auth(table: &Table) -> ClientAuth {
         table.get(server::client_auth, |text| choice(&demands)(if values::is_off(text) { "off" } else { text }));
     if demand == Some(Demand::Off) {
         table.forbid(
-            &[server::client_ca],
+            &[server::client_ca, server::crl],
             &format!("while {} is off", table.name(server::client_auth)),
             "remove one of the two",
         );
-    } else if demand.is_some() {
+    } else if demand.is_some() || table.has(server::crl) {
         table.require(server::client_ca, "name the CA that signs clients' certificates");
     }
     let ca = table.path(server::client_ca).unwrap_or_default();

@@ -1,34 +1,50 @@
-//! Checking a broker as little as a client's own properties ask. The proxy's settings cannot select this.
+//! Which brokers' certificates are accepted.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
-use super::PROVIDER;
+use super::authorities;
+use super::error::TlsFileError;
+use super::proof;
+use super::snapshot::Snapshot;
+use super::trust::Trust;
+use super::usage::Role;
+use crate::config::{Rules, UpstreamTls, Verify};
 
 #[derive(Debug)]
-pub(super) enum Lenient {
-    /// Any name will do, if the chain leads to one of these.
-    ChainOnly(RootCertStore),
-    /// The signature is not checked either: it proves nothing for an unchecked key, and would refuse X.509 v1.
-    Nothing,
+pub(super) struct BrokerTrust {
+    /// `None` only for a client that verifies nothing. A signature proves nothing for an unchecked key.
+    trust: Option<Trust>,
+    checks_name: bool,
+    rules: Rules,
 }
 
-impl ServerCertVerifier for Lenient {
+impl BrokerTrust {
+    pub fn load(settings: &UpstreamTls, files: &Snapshot) -> Result<Self, TlsFileError> {
+        let UpstreamTls { verify, rules, .. } = *settings;
+        let trusted = (verify != Verify::Nothing).then(|| authorities::load(settings, files)).transpose()?;
+        let trust = trusted.map(|trusted| Trust::new(trusted, Role::Server, rules));
+        Ok(Self { trust, checks_name: verify == Verify::Full, rules })
+    }
+}
+
+impl ServerCertVerifier for BrokerTrust {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer,
-        intermediates: &[CertificateDer],
-        _name: &ServerName,
+        others: &[CertificateDer],
+        name: &ServerName,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Self::ChainOnly(roots) = self {
-            let (leaf, algorithms) = (ParsedCertificate::try_from(leaf)?, PROVIDER.signature_verification_algorithms);
-            verify_server_cert_signed_by_trust_anchor(&leaf, roots, intermediates, now, algorithms.all)?;
+        if let Some(trust) = &self.trust {
+            let (leaf, host) = (proof::parse(leaf)?, self.checks_name.then(|| name.to_str()));
+            trust.verify(&leaf, others, host.as_deref(), now)?;
+            if host.is_some_and(|host| !leaf.hosts.cover(&host, self.rules)) {
+                let (expected, presented) = (name.to_owned(), leaf.hosts.listed());
+                return Err(CertificateError::NotValidForNameContext { expected, presented }.into());
+            }
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -39,12 +55,7 @@ impl ServerCertVerifier for Lenient {
         leaf: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        match self {
-            Self::ChainOnly(_) => {
-                verify_tls12_signature(message, leaf, signed, &PROVIDER.signature_verification_algorithms)
-            }
-            Self::Nothing => Ok(HandshakeSignatureValid::assertion()),
-        }
+        self.trust.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), |_| proof::tls12(message, leaf, signed))
     }
 
     fn verify_tls13_signature(
@@ -53,15 +64,10 @@ impl ServerCertVerifier for Lenient {
         leaf: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        match self {
-            Self::ChainOnly(_) => {
-                verify_tls13_signature(message, leaf, signed, &PROVIDER.signature_verification_algorithms)
-            }
-            Self::Nothing => Ok(HandshakeSignatureValid::assertion()),
-        }
+        self.trust.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), |_| proof::tls13(message, leaf, signed))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER.signature_verification_algorithms.supported_schemes()
+        proof::schemes()
     }
 }

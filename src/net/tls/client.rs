@@ -8,13 +8,13 @@ use std::time::SystemTime;
 use rustls::ClientConfig;
 use rustls::client::Resumption;
 
-use super::PROVIDER;
+use super::brokers::BrokerTrust;
 use super::error::TlsFileError;
-use super::identity::{KeyPair, roots_in, system_roots};
-use super::lenient::Lenient;
+use super::identity::{JavaChoice, KeyPair};
+use super::provider::PROVIDER;
 use super::snapshot::{Snapshot, Sources};
 use super::watch::{Build, Built, Watched};
-use crate::config::{Identity, Secret, UpstreamTls, Verify};
+use crate::config::{Identity, Rules, Secret, UpstreamTls};
 
 pub struct ClientContext(Watched<UpstreamTls>);
 
@@ -53,7 +53,15 @@ impl Sources for UpstreamTls {
     }
 
     fn ca_password(&self) -> Option<&Secret> {
-        self.ca_password.as_ref().or_else(|| self.identity()?.password.as_ref())
+        self.ca_password.as_ref()
+    }
+
+    fn key_password(&self) -> Option<&Secret> {
+        self.key_password.as_ref()
+    }
+
+    fn rules(&self) -> Rules {
+        self.rules
     }
 
     fn inline(&self) -> &[(PathBuf, Secret)] {
@@ -65,22 +73,16 @@ impl Build for UpstreamTls {
     type Config = Arc<ClientConfig>;
 
     fn build(&self, files: &Snapshot) -> Result<Built<Self::Config>, TlsFileError> {
-        let roots = || match self.ca() {
-            Some(ca) => roots_in(ca, files, &files.password(self.ca_password())),
-            None => system_roots(),
-        };
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
-            .expect("the provider has suites for TLS 1.2 and 1.3");
-        let builder = match self.verify {
-            Verify::Full => builder.with_root_certificates(roots()?),
-            Verify::ChainOnly => {
-                builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient::ChainOnly(roots()?)))
-            }
-            Verify::Nothing => builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient::Nothing)),
-        };
-        let pair = self.identity().map(|identity| KeyPair::load(identity, files)).transpose()?;
+            .expect("the provider has suites for TLS 1.2 and 1.3")
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(BrokerTrust::load(self, files)?));
+        let pairs =
+            self.identity().map(|identity| KeyPair::load(identity, self, files)).transpose()?.unwrap_or_default();
+        let pair = pairs.first().cloned();
         let mut config = match &pair {
+            Some(_) if self.rules == Rules::Java => builder.with_client_cert_resolver(Arc::new(JavaChoice(pairs))),
             Some(pair) => builder.with_client_cert_resolver(pair.resolver()),
             None => builder.with_no_client_auth(),
         };

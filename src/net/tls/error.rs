@@ -24,12 +24,30 @@ pub(super) enum Fault {
     Empty,
     #[error("is cut short or damaged: a PEM block has no END line, or is not base64")]
     BrokenPem,
-    #[error("is not PEM, DER or PKCS#12, or is cut short")]
+    #[error("is not PEM, DER, PKCS#12 or JKS, or is cut short")]
     UnknownFormat,
     #[error("is UTF-16 text, and PEM is ASCII. Convert it")]
     Utf16,
-    #[error("is a Java key store ({0}), which only Java reads. Convert it to PKCS#12")]
-    JavaStore(&'static str),
+    #[error("is a Java key store that is cut short or damaged. To see what Java makes of it")]
+    BrokenJavaStore,
+    #[error("is a JCEKS store with a secret key in it, which only Java reads. Convert it to PKCS#12")]
+    SecretKeyEntry,
+    #[error("is a Java key store whose {of} password is not the one that was given")]
+    WrongJavaPassword { of: &'static str },
+    #[error("has no certificate that is marked as trusted, so Java trusts none of them. Import the CA with keytool")]
+    NoTrustedEntry,
+    #[error("is a directory in which no certificate is named by its hash. Add those names")]
+    NotRehashed,
+    #[error("holds no revocation list, or a damaged one. To see what it holds")]
+    NoCrl,
+    #[error("has no revocation list from {0}, which is in `client_ca`; add that CA's list, even if it is empty")]
+    CaWithoutCrl(String),
+    #[error(
+        "has a revocation list from {0} that the CA of that name in `client_ca` has not signed, or only with SHA-1"
+    )]
+    CrlOfAnotherKey(String),
+    #[error("has a delta or indirect revocation list from {0}; use that CA's full list")]
+    PartialCrl(String),
     #[error("is a PKCS#7 bundle. Take out its certificates")]
     Pkcs7 { form: &'static str },
     #[error("is a PKCS#12 file that cannot be decoded ({0}). If it is whole, convert it to PEM")]
@@ -57,15 +75,11 @@ pub(super) enum Fault {
     #[error("holds a damaged certificate")]
     BrokenCertificate,
     #[error(
-        "holds {0}, which kafgate cannot sign with; it takes RSA of 2048 to 4096 bits, P-256, P-384 and Ed25519. Make a new key, and have your CA sign its request"
+        "holds {0}, which kafgate cannot sign with; it takes RSA of 2048 to 8192 bits, P-256, P-384, P-521 and Ed25519. Make a new key, and have your CA sign its request"
     )]
     UnsupportedKey(&'static str),
     #[error("is not the key of the certificate in {}. The right key prints the same public key as the certificate", cert.display())]
     KeyMismatch { cert: PathBuf },
-    #[error(
-        "holds {what} with no subjectAltName, and TLS clients match host names against that alone. Have your CA sign it again, with each advertised HOST"
-    )]
-    NoHostNames { what: &'static str, key: PathBuf },
     #[error("holds a certificate that expired at {}; renew it", humantime::format_rfc3339_seconds(*.0))]
     Expired(SystemTime),
     #[error(
@@ -103,10 +117,14 @@ impl TlsFileError {
         let output = |suffix: &str| shell::word(self.file.with_added_extension(suffix).display());
         Some(match &self.fault {
             Fault::Utf16 => format!("iconv -f UTF-16 -t UTF-8 {file} > {}", output("utf8")),
-            Fault::JavaStore(kind) => format!(
-                "keytool -importkeystore -srckeystore {file} -srcstoretype {kind} -destkeystore {} -deststoretype PKCS12",
+            Fault::BrokenJavaStore => format!("keytool -list -keystore {file}"),
+            Fault::SecretKeyEntry => format!(
+                "keytool -importkeystore -srckeystore {file} -srcstoretype JCEKS -destkeystore {} -deststoretype PKCS12",
                 output("p12")
             ),
+            Fault::NoTrustedEntry => format!("keytool -importcert -file CA.pem -keystore {file}"),
+            Fault::NotRehashed => format!("openssl rehash {file}"),
+            Fault::NoCrl => format!("openssl storeutl -noout {file}"),
             Fault::Pkcs7 { form } => {
                 format!("openssl pkcs7 -print_certs -inform {form} -in {file} -out {}", output("pem"))
             }
@@ -130,12 +148,6 @@ impl TlsFileError {
                     shell::word(cert.display())
                 )
             }
-            Fault::NoHostNames { key, .. } => format!(
-                "openssl req -new -key {} -subj /CN=HOST -addext subjectAltName=DNS:HOST \
-                 | openssl x509 -req -copy_extensions copy -CA CA.pem -CAkey CA.key -days 365 -out {}",
-                shell::word(key.display()),
-                output("new")
-            ),
             _ => return None,
         })
     }

@@ -1,13 +1,12 @@
 //! A failed handshake in words: who objected, to what, and the setting that fixes it.
 
 use std::io::{self, ErrorKind};
-use std::time::{Duration, UNIX_EPOCH};
 
-use rustls::pki_types::UnixTime;
 use rustls::{AlertDescription, CertificateError, Error, InvalidMessage};
 
-/// A peer's certificate may list any number of names; a log line shows this many.
-const MAX_NAMES_SHOWN: usize = 8;
+use super::refused::Refused;
+use super::subject::printable;
+use super::words::{ALGORITHMS, alert_name, certificate_fault, in_words};
 
 /// Which peer the handshake was with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,13 +57,22 @@ pub fn explain(error: &io::Error, leg: Leg) -> String {
              `client_auth = \"optional\"`"
                 .to_owned()
         }
-        Error::InvalidCertificate(fault) => format!("{peer}'s certificate {}", refused_certificate(fault, leg)),
-        Error::AlertReceived(alert) => format!("{peer} {} (TLS alert {alert:?})", objection(*alert, leg)),
-        Error::PeerIncompatible(lack) => format!(
-            "{peer} has no TLS version or cipher in common with kafgate, which needs TLS 1.2 or 1.3 with ECDHE and \
-             AES-GCM or ChaCha20 ({lack:?})"
-        ),
-        other => format!("the TLS handshake with {peer} failed: {other}"),
+        Error::InvalidCertificate(fault) => {
+            let refused = Refused::of(fault);
+            let fault = refused.map_or(fault, |refused| &refused.cause);
+            let subject = refused.map(|refused| format!(" (its subject is {})", printable(&refused.holder.subject)));
+            format!(
+                "{peer}'s certificate {}{}{}",
+                certificate_fault(fault),
+                fix(fault, leg),
+                subject.unwrap_or_default()
+            )
+        }
+        Error::AlertReceived(alert) => format!("{peer} {} (TLS alert {})", objection(*alert, leg), alert_name(*alert)),
+        Error::PeerIncompatible(_) => {
+            format!("the TLS handshake with {peer} failed: {}, which needs {ALGORITHMS}", in_words(tls))
+        }
+        other => format!("the TLS handshake with {peer} failed: {}", in_words(other)),
     }
 }
 
@@ -80,48 +88,22 @@ pub fn not_tls(leg: Leg) -> &'static str {
     }
 }
 
-/// Continues "the peer's certificate".
-fn refused_certificate(fault: &CertificateError, leg: Leg) -> String {
+/// Follows what is wrong with a peer's certificate, where a setting of kafgate's bears on it.
+fn fix(fault: &CertificateError, leg: Leg) -> String {
     use CertificateError::*;
     let table = leg.table();
-    let ca = if leg == Leg::Client { "client_ca" } else { "ca" };
+    let (ca, purpose) = if leg == Leg::Client { ("client_ca", "clientAuth") } else { ("ca", "serverAuth") };
     match fault {
-        UnknownIssuer | BadSignature => format!(
-            "is not signed by a trusted CA; put its CA, and any intermediate that it does not send, in `{ca}` of {table}"
-        ),
-        ExpiredContext { not_after, .. } => format!("expired at {}; renew it", date(*not_after)),
-        NotValidYetContext { not_before, .. } => format!("is not valid until {}; check the clocks", date(*not_before)),
-        NotValidForNameContext { expected, presented } if presented.is_empty() => format!(
-            "is CN-only: it has no subjectAltName. Issue it again with one for {0}, as in \
-             `keytool -ext san=dns:{0}` or `openssl req -addext subjectAltName=DNS:{0}`",
-            expected.to_str()
-        ),
-        NotValidForNameContext { expected, presented } => {
-            let names: Vec<String> = presented_hosts(presented).take(MAX_NAMES_SHOWN).collect();
-            format!(
-                "is for {}, not {}. The name checked is the one in `bootstrap` or the one that the broker advertises, \
-                 also under a `dial` override or a pin",
-                names.join(", "),
-                expected.to_str()
-            )
+        UnknownIssuer | BadSignature => {
+            format!("; put its CA, and any intermediate that it does not send, in `{ca}` of {table}")
         }
-        InvalidPurpose | InvalidPurposeContext { .. } => {
-            let usage = if leg == Leg::Client { "clientAuth" } else { "serverAuth" };
-            format!("lacks {usage} in its extendedKeyUsage; issue it again with that")
-        }
-        UnsupportedSignatureAlgorithmContext { .. } | UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
-            "is signed with SHA-1, DSA or another algorithm that kafgate does not accept; sign it again with SHA-256"
-                .to_owned()
-        }
-        // rustls passes these on from its verifier without a type of its own.
-        Other(other) => match format!("{:?}", other.0).as_str() {
-            "UnsupportedCertVersion" => "is X.509 v1, which cannot be verified; sign it again with any extension, as \
-                                         in `echo basicConstraints=CA:FALSE | openssl x509 -req -extfile /dev/stdin`"
-                .to_owned(),
-            "CaUsedAsEndEntity" => "is a CA's own; issue one with `basicConstraints=CA:FALSE`".to_owned(),
-            name => format!("was refused: {name}"),
-        },
-        other => format!("was refused: {other}"),
+        Revoked => format!(" in `crl` of {table}"),
+        UnknownRevocationStatus => format!("; add that CA's list to `crl` of {table}"),
+        NotValidForNameContext { .. } => ". The name checked is the one in `bootstrap` or the one that the broker \
+                                          advertises, also under a `dial` override or a pin"
+            .to_owned(),
+        InvalidPurpose => format!("; issue it again with {purpose}"),
+        _ => String::new(),
     }
 }
 
@@ -131,6 +113,7 @@ fn objection(alert: AlertDescription, leg: Leg) -> String {
     let table = leg.table();
     match (alert, leg) {
         (CertificateExpired, _) => format!("says that `cert` of {table} has expired; renew it"),
+        (CertificateRevoked, _) => format!("says that `cert` of {table} is revoked; replace it"),
         (UnknownCA | BadCertificate | CertificateUnknown | UnsupportedCertificate | DecryptError, Leg::Client) => {
             format!("refused `cert` of {table}; it must trust that certificate's CA, and dial a name that it covers")
         }
@@ -142,22 +125,14 @@ fn objection(alert: AlertDescription, leg: Leg) -> String {
         }
         (UnrecognisedName, Leg::Broker) => "does not serve the name that was sent as SNI; check `bootstrap`".to_owned(),
         (HandshakeFailure, Leg::Broker) => {
-            format!("has no cipher in common with kafgate, or wants a client certificate in `cert` of {table}")
+            format!("wants a client certificate in `cert` of {table}, or lacks what kafgate needs: {ALGORITHMS}")
         }
         (ProtocolVersion, _) => "accepts neither TLS 1.2 nor 1.3".to_owned(),
         _ => "ended the TLS handshake".to_owned(),
     }
 }
 
-/// The hosts that a broker's certificate is for, from the list in the verifier's refusal. That has the forms
-/// `DnsName("k1")` and `IpAddress(10.0.0.1)`, and the broker chose the text.
+/// The hosts that a broker's certificate is for, from the list in the verifier's refusal.
 pub fn presented_hosts(presented: &[String]) -> impl Iterator<Item = String> {
-    presented.iter().map(|name| {
-        let inner = name.split_once('(').map_or(name.as_str(), |(_, inner)| inner);
-        inner.trim_matches(['"', ')']).chars().take(253).flat_map(char::escape_debug).collect()
-    })
-}
-
-fn date(time: UnixTime) -> impl std::fmt::Display {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time.as_secs()))
+    presented.iter().cloned()
 }

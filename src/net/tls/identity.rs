@@ -1,45 +1,59 @@
-//! A certificate chain with its key, and the CAs that a peer's chain must lead to.
+//! A certificate chain with its key.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rustls::RootCertStore;
+use rustls::SignatureScheme;
+use rustls::client::ResolvesClientCert;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
 use super::certificate::Certificate;
-use super::contents::Contents;
+use super::contents::{Contents, StoreFormat, store_format};
 use super::error::{Fault, TlsFileError};
-use super::key::Password;
-use super::snapshot::Snapshot;
-use crate::config::Identity;
+use super::key::{Password, StoredKey};
+use super::snapshot::{Snapshot, Sources};
+use crate::config::{Identity, Rules};
 
+#[derive(Clone, Debug)]
 pub(super) struct KeyPair {
     /// The key's own certificate comes first.
     chain: Vec<Certificate>,
-    key: Arc<dyn SigningKey>,
+    signer: Arc<CertifiedKey>,
 }
 
 impl KeyPair {
-    pub fn load(identity: &Identity, files: &Snapshot) -> Result<Self, TlsFileError> {
+    /// At least one pair. Only Java chooses among several, and librdkafka takes the first.
+    pub fn load(identity: &Identity, sources: &impl Sources, files: &Snapshot) -> Result<Vec<Self>, TlsFileError> {
         let Identity { cert: cert_file, key: key_file, password } = identity;
-        let password = files.password(password.as_ref());
-        let in_cert_file = read(cert_file, files, &password)?;
+        let (rules, store_password) = (sources.rules(), files.password(password.as_ref()));
+        let key_password = files.password(sources.key_password().or(password.as_ref()));
+        let read = |file: &Path| {
+            let bytes = files.bytes(file)?;
+            read_store(bytes, &store_password, &key_password, rules).map_err(|fault| fault.of(file))
+        };
+        let in_cert_file = read(cert_file)?;
         if in_cert_file.certificates.is_empty() {
             return Err(Fault::NoCertificate { holds: in_cert_file.summary() }.of(cert_file));
         }
         // Opening a PKCS#12 file is slow on purpose, so it is done once.
-        let apart = (key_file != cert_file).then(|| read(key_file, files, &password)).transpose()?;
+        let apart = (key_file != cert_file).then(|| read(key_file)).transpose()?;
         let in_key_file = apart.as_ref().unwrap_or(&in_cert_file);
-        let key = match &in_key_file.keys[..] {
-            [] => Err(Fault::NoKey { holds: in_key_file.summary() }),
-            [key] => key.open(&password, &in_cert_file.certificates),
-            several => Err(Fault::SeveralKeys(several.len())),
+        let pair = |key: &StoredKey| {
+            let key = key.open(&key_password)?;
+            let chain = chain_of(key.as_ref(), in_cert_file.certificates.clone())
+                .ok_or_else(|| Fault::KeyMismatch { cert: cert_file.clone() })?;
+            // rustls's own check of the pair is passed over, as it refuses X.509 v1.
+            let signer = CertifiedKey::new(chain.iter().map(|certificate| certificate.der.clone()).collect(), key);
+            Ok(Self { chain, signer: Arc::new(signer) })
+        };
+        match (&in_key_file.keys[..], rules) {
+            ([], _) => Err(Fault::NoKey { holds: in_key_file.summary() }),
+            ([key], _) | ([key, ..], Rules::Librdkafka) => pair(key).map(|pair| vec![pair]),
+            (several, Rules::Java) => several.iter().map(pair).collect(),
+            (several, Rules::Kafgate) => Err(Fault::SeveralKeys(several.len())),
         }
-        .map_err(|fault| fault.of(key_file))?;
-        let chain = chain_of(key.as_ref(), in_cert_file.certificates)
-            .ok_or_else(|| Fault::KeyMismatch { cert: cert_file.clone() }.of(key_file))?;
-        Ok(Self { chain, key })
+        .map_err(|fault| fault.of(key_file))
     }
 
     pub fn leaf(&self) -> &Certificate {
@@ -48,15 +62,44 @@ impl KeyPair {
 
     /// When the first certificate of the chain expires. A root is left out: peers use their own copy of it.
     pub fn expires_at(&self) -> SystemTime {
-        let intermediates = self.chain.iter().filter(|certificate| certificate.subject != certificate.issuer);
+        let intermediates = self.chain.iter().filter(|certificate| !certificate.is_self_issued());
         intermediates.map(|certificate| certificate.not_after).fold(self.leaf().not_after, SystemTime::min)
     }
 
-    /// rustls's own check of the pair is passed over, as it refuses X.509 v1, which brokers accept from a client.
     pub fn resolver(&self) -> Arc<SingleCertAndKey> {
-        let chain = self.chain.iter().map(|certificate| certificate.der.clone()).collect();
-        Arc::new(CertifiedKey::new(chain, self.key.clone()).into())
+        Arc::new(self.signer.clone().into())
     }
+}
+
+/// Java shows the first certificate that leads to a CA which the broker names, and otherwise none.
+#[derive(Debug)]
+pub(super) struct JavaChoice(pub Vec<KeyPair>);
+
+impl ResolvesClientCert for JavaChoice {
+    fn resolve(&self, cas: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        let is_wanted = |pair: &&KeyPair| {
+            (cas.is_empty() || pair.chain.iter().any(|certificate| cas.contains(&&certificate.issuer[..])))
+                && pair.signer.key.choose_scheme(schemes).is_some()
+        };
+        self.0.iter().find(is_wanted).map(|pair| pair.signer.clone())
+    }
+
+    fn has_certs(&self) -> bool {
+        true
+    }
+}
+
+/// kafgate has one password for a key store, so in JKS that is the key's. Java checks the store's as well.
+fn read_store(bytes: &[u8], store: &Password, key: &Password, rules: Rules) -> Result<Contents, Fault> {
+    let contents = Contents::parse(bytes, store)?;
+    if rules == Rules::Java {
+        Contents::check_store_password(bytes, store)?;
+        // Its keys have just been opened with the store's password.
+        if store_format(bytes) == Some(StoreFormat::Pkcs12) && key != store {
+            return Err(Fault::WrongJavaPassword { of: "key" });
+        }
+    }
+    Ok(contents)
 }
 
 /// The key's certificate and then its issuers. Key stores and concatenated files have them in any order.
@@ -74,29 +117,4 @@ fn chain_of(key: &dyn SigningKey, mut others: Vec<Certificate>) -> Option<Vec<Ce
         next += 1;
     }
     Some(chain)
-}
-
-pub(super) fn roots_in(file: &Path, files: &Snapshot, password: &Password) -> Result<RootCertStore, TlsFileError> {
-    let contents = Contents::parse(files.bytes(file)?, password).map_err(|fault| match fault {
-        Fault::NoPassword | Fault::WrongPassword { .. } => Fault::LockedTrustStore.of(file),
-        other => other.of(file),
-    })?;
-    if contents.certificates.is_empty() {
-        return Err(Fault::NoCertificate { holds: contents.summary() }.of(file));
-    }
-    let mut roots = RootCertStore::empty();
-    for certificate in contents.certificates {
-        roots.add(certificate.der).map_err(|_| Fault::BrokenCertificate.of(file))?;
-    }
-    Ok(roots)
-}
-
-pub(super) fn system_roots() -> Result<RootCertStore, TlsFileError> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    if roots.is_empty() { Err(Fault::NoSystemRoots.of(Path::new("the system's trust store"))) } else { Ok(roots) }
-}
-
-fn read(file: &Path, files: &Snapshot, password: &Password) -> Result<Contents, TlsFileError> {
-    Contents::parse(files.bytes(file)?, password).map_err(|fault| fault.of(file))
 }

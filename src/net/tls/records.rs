@@ -8,6 +8,7 @@ use rustls::unbuffered::{ConnectionState, EncryptError, UnbufferedStatus};
 use rustls::{CommonState, SupportedCipherSuite};
 use tokio::io::ReadBuf;
 
+use super::refused::with_holder;
 use crate::net::Buffer;
 
 /// 16 KiB, the most that a cipher may add to that, and the header.
@@ -114,7 +115,7 @@ impl Records {
     }
 
     fn fail(&mut self, failure: rustls::Error) {
-        self.failure = Some(Box::new(failure));
+        self.failure = Some(Box::new(with_holder(failure)));
         // rustls hands over its alert before it looks at what was received.
         while self.state().wants_write() && self.turn(&mut ReadBuf::new(&mut []), ToSend::Nothing).is_ok() {}
     }

@@ -7,13 +7,13 @@ use std::time::SystemTime;
 
 use rustls::ServerConfig;
 use rustls::pki_types::CertificateDer;
-use rustls::server::NoServerSessionStorage;
+use rustls::server::{NoClientAuth, NoServerSessionStorage};
 
-use super::PROVIDER;
 use super::certificate::Certificate;
-use super::clients::{ClientTrust, Distrust};
-use super::error::{Fault, TlsFileError};
+use super::clients::{ClientTrust, Distrust, NEVER};
+use super::error::TlsFileError;
 use super::identity::KeyPair;
+use super::provider::PROVIDER;
 use super::snapshot::{Snapshot, Sources};
 use super::watch::{Build, Built, Watched};
 use crate::config::{ClientAuth, Identity, ServerTls};
@@ -33,13 +33,22 @@ impl ServerContext {
 
     /// Changes when, and only when, something changes that decides about client certificates.
     pub fn trust_id(&self) -> u64 {
-        self.0.current().config.trust.id
+        self.0.current().config.trust.as_ref().map_or(0, |trust| trust.id)
     }
 
     /// Verifies an open session's chain under today's files, and says when it stops being valid. That is always after
     /// `now`. An empty chain is good for ever, unless certificates are required.
     pub fn verify_client(&self, chain: &[CertificateDer], now: SystemTime) -> Result<SystemTime, Distrust> {
-        self.0.current().config.trust.verify(chain, now)
+        match &self.0.current().config.trust {
+            Some(trust) => trust.verify_again(chain, now),
+            None if chain.is_empty() => Ok(SystemTime::UNIX_EPOCH + NEVER),
+            None => Err(Distrust::Untrusted),
+        }
+    }
+
+    /// When the first CA's revocation list is due to be replaced. It stays in force after that.
+    pub fn crl_expires_at(&self) -> Option<SystemTime> {
+        self.0.current().config.trust.as_ref()?.crl_expires_at()
     }
 
     /// Blocks. `None` if nothing changed. Files that cannot be used are reported once, and the old ones stay in use.
@@ -66,9 +75,9 @@ impl ServerContext {
         self.with_leaf(|leaf| leaf.not_before)
     }
 
-    /// The certificate's DNS names and IP addresses.
+    /// The certificate's DNS names, or else its CN, and its IP addresses.
     pub fn hosts(&self) -> Vec<String> {
-        self.with_leaf(|leaf| leaf.hosts.clone()).unwrap_or_default()
+        self.with_leaf(|leaf| leaf.hosts.listed()).unwrap_or_default()
     }
 
     /// Whether a client that dials `host`, a name or an IP address, accepts the certificate.
@@ -92,27 +101,28 @@ impl Sources for ServerTls {
             ClientAuth::Optional(ca) | ClientAuth::Required(ca) => Some(ca),
         }
     }
+
+    fn crl(&self) -> Option<&Path> {
+        self.crl.as_deref()
+    }
 }
 
 pub(super) struct Serving {
     handshakes: Arc<ServerConfig>,
-    trust: ClientTrust,
+    /// `None` if clients are asked for no certificate.
+    trust: Option<Arc<ClientTrust>>,
 }
 
 impl Build for ServerTls {
     type Config = Serving;
 
     fn build(&self, files: &Snapshot) -> Result<Built<Serving>, TlsFileError> {
-        let pair = KeyPair::load(&self.identity, files)?;
-        if pair.leaf().hosts.is_empty() {
-            let what = if pair.leaf().is_v1 { "an X.509 v1 certificate" } else { "a CN-only certificate" };
-            return Err(Fault::NoHostNames { what, key: self.identity.key.clone() }.of(&self.identity.cert));
-        }
-        let trust = ClientTrust::load(self, files)?;
+        let pair = KeyPair::load(&self.identity, self, files)?.remove(0);
+        let trust = ClientTrust::load(self, files)?.map(Arc::new);
         let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .expect("the provider has suites for TLS 1.2 and 1.3")
-            .with_client_cert_verifier(trust.verifier.clone())
+            .with_client_cert_verifier(trust.clone().map_or(Arc::new(NoClientAuth) as _, |trust| trust as _))
             .with_cert_resolver(pair.resolver());
         config.ignore_client_order = true;
         config.session_storage = Arc::new(NoServerSessionStorage {});

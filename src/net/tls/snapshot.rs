@@ -1,11 +1,12 @@
-//! Reading one leg's certificate, key and CA files, and their passwords.
+//! Reading one leg's certificate, key, CA and CRL files, and their passwords.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::error::{Fault, TlsFileError};
 use super::key::Password;
-use crate::config::{Identity, Secret, read_at_most};
+use crate::config::{Identity, Rules, Secret, read_at_most};
 
 /// A bundle of every public CA is a fifth of a MiB.
 const LARGEST_MIB: u64 = 8;
@@ -14,8 +15,18 @@ const LARGEST_MIB: u64 = 8;
 pub(super) trait Sources {
     fn identity(&self) -> Option<&Identity>;
     fn ca(&self) -> Option<&Path>;
+    fn crl(&self) -> Option<&Path> {
+        None
+    }
     fn ca_password(&self) -> Option<&Secret> {
-        self.identity()?.password.as_ref()
+        None
+    }
+    /// Where the key's password is not the store's.
+    fn key_password(&self) -> Option<&Secret> {
+        None
+    }
+    fn rules(&self) -> Rules {
+        Rules::Kafgate
     }
     /// Text that stands in for the file of that name.
     fn inline(&self) -> &[(PathBuf, Secret)] {
@@ -33,12 +44,17 @@ pub(super) struct Snapshot {
 impl Snapshot {
     pub fn take(sources: &impl Sources) -> Self {
         let identity = sources.identity();
-        let paths = identity.into_iter().flat_map(|identity| [&*identity.cert, &*identity.key]).chain(sources.ca());
-        let secrets = identity.and_then(|identity| identity.password.as_ref()).into_iter().chain(sources.ca_password());
+        let paths = identity.into_iter().flat_map(|identity| [&*identity.cert, &*identity.key]);
+        let paths = paths.chain(sources.ca()).chain(sources.crl());
+        let secrets = identity.and_then(|identity| identity.password.as_ref()).into_iter();
+        let secrets = secrets.chain(sources.ca_password()).chain(sources.key_password());
         let file = |path: &Path| {
+            if Some(path) == sources.ca() && path.is_dir() {
+                return read_hashed(path);
+            }
             let inline = sources.inline().iter().find(|(name, _)| name == path);
             let read = inline.map_or_else(|| read_regular(path), |(_, text)| text.read().map(String::into_bytes));
-            read.map_err(|error| Fault::Unreadable(error.to_string()))
+            read.map_err(unreadable)
         };
         let password = |secret: &Secret| secret.read().map_err(|error| Fault::UnreadablePassword(error.to_string()));
         Self {
@@ -56,6 +72,32 @@ impl Snapshot {
         let found = self.passwords.iter().find(|(known, _)| Some(known) == secret);
         found.map_or(Err(Fault::NoPassword), |(_, password)| password.clone())
     }
+}
+
+/// The files that OpenSSL would look in, as one. Others are left alone: a directory may hold keys and old CAs too.
+fn read_hashed(directory: &Path) -> Result<Vec<u8>, Fault> {
+    let is_hashed = |path: &PathBuf| {
+        let parts = path.file_name().and_then(|name| name.to_str()?.split_once('.'));
+        parts.is_some_and(|(hash, number)| {
+            hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok() && number.parse::<u32>().is_ok()
+        })
+    };
+    let listed = fs::read_dir(directory).map_err(unreadable)?.filter_map(|entry| Some(entry.ok()?.path()));
+    // A link outlives the certificate that was removed.
+    let files: BTreeSet<PathBuf> = listed.filter(|path| is_hashed(path) && path.exists()).collect();
+    let mut all = Vec::new();
+    for file in files {
+        all.push(b'\n');
+        all.extend(read_regular(&file).map_err(unreadable)?);
+        if all.len() as u64 > LARGEST_MIB << 20 {
+            return Err(Fault::Unreadable(format!("its certificates are larger than {LARGEST_MIB} MiB")));
+        }
+    }
+    if all.is_empty() { Err(Fault::NotRehashed) } else { Ok(all) }
+}
+
+fn unreadable(error: io::Error) -> Fault {
+    Fault::Unreadable(error.to_string())
 }
 
 fn read_regular(path: &Path) -> io::Result<Vec<u8>> {

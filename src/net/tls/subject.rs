@@ -2,10 +2,11 @@
 
 use pkcs8::ObjectIdentifier;
 use pkcs8::der::asn1::AnyRef;
-use pkcs8::der::{Decode, Encode, Reader, SliceReader, Tag, Tagged};
+use pkcs8::der::{Encode, Tag, Tagged};
 use rustls::pki_types::CertificateDer;
 use x509_parser::prelude::{GeneralName, parse_x509_certificate};
 
+use super::der::{fields, items};
 use crate::certified::Certified;
 
 /// In DER. A session keeps what is read here, and real subjects are a tenth of this.
@@ -36,6 +37,19 @@ pub fn certified(leaf: &CertificateDer) -> Option<Certified> {
     fits.then(|| Certified { subject: subject.into(), common_name: common_name.map(Box::from), sans })
 }
 
+/// A name in DER, for a message.
+pub(super) fn readable(name: &[u8]) -> String {
+    spell(name).map_or_else(|| "a name that cannot be shown".to_owned(), |(name, _)| printable(&name))
+}
+
+/// A peer may have chosen the text.
+pub(super) fn printable(text: &str) -> String {
+    text.chars()
+        .take(256)
+        .map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter })
+        .collect()
+}
+
 /// Both kinds share one list, so neither may pass for the other. Only a URI has a colon.
 fn san_of(name: &GeneralName) -> Option<Box<str>> {
     match *name {
@@ -51,7 +65,7 @@ fn spell(name: &[u8]) -> Option<(String, Option<&str>)> {
         return None;
     }
     let (mut parts, mut common_names) = (Vec::new(), Vec::new());
-    for part in items(AnyRef::from_der(name).ok()?, Tag::Sequence)?.into_iter().rev() {
+    for part in fields(name)?.into_iter().rev() {
         let mut attributes = Vec::new();
         for attribute in items(part, Tag::Set).filter(|set| !set.is_empty())? {
             let [kind, value] = items(attribute, Tag::Sequence)?[..] else { return None };
@@ -70,12 +84,6 @@ fn spell(name: &[u8]) -> Option<(String, Option<&str>)> {
     }
     let common_name = if let [only] = common_names[..] { Some(only).filter(|name| !name.is_empty()) } else { None };
     Some((parts.join(","), common_name))
-}
-
-fn items(list: AnyRef<'_>, tag: Tag) -> Option<Vec<AnyRef<'_>>> {
-    list.tag().assert_eq(tag).ok()?;
-    let mut reader = SliceReader::new(list.value()).ok()?;
-    std::iter::from_fn(|| (!reader.is_finished()).then(|| reader.decode().ok())).collect()
 }
 
 /// An OID has one encoding. A padded one must not pass for CN.

@@ -95,7 +95,8 @@ impl<S: Build> Watched<S> {
             return Ok(());
         };
         let lost = hosts.iter().find(|host| old.leaf().covers(host) && !pair.leaf().covers(host));
-        let lacks = |host: &String| Fault::LacksHost { covered: pair.leaf().hosts.join(", "), missing: host.clone() };
+        let lacks =
+            |host: &String| Fault::LacksHost { covered: pair.leaf().hosts.listed().join(", "), missing: host.clone() };
         let fault = new.expired_at().map(Fault::Expired).or(lost.map(lacks));
         fault.map_or(Ok(()), |fault| Err(fault.of(&identity.cert)))
     }
