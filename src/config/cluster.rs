@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use super::{ClientTls, Upstream};
+use super::{ClientTls, Clients, Upstream};
 use crate::addr::{AdvertisedAddr, ListenAddr, NodeId, PortRange, RealAddr};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,8 +40,12 @@ pub struct Cluster {
     pub allow: Vec<IpNet>,
     /// Load balancers that must send a PROXY header; nobody else may.
     pub proxy_protocol_from: Vec<IpNet>,
-    /// API keys that end a session.
+    /// API keys that are not offered, and that end a session.
     pub deny_apis: BTreeSet<i16>,
+    pub sessions: Option<usize>,
+    pub clients: Clients,
+    /// The claim of a JWT that names its user.
+    pub oauth_user_claim: String,
     pub upstream: Upstream,
 }
 
@@ -69,6 +73,9 @@ impl Cluster {
             allow: Vec::new(),
             proxy_protocol_from: Vec::new(),
             deny_apis: BTreeSet::new(),
+            sessions: None,
+            clients: Clients::default(),
+            oauth_user_claim: "sub".to_owned(),
             upstream: Upstream::default(),
         }
     }

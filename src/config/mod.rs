@@ -4,10 +4,12 @@
 //! written. `read` walks that tree, with the parsers of `values`, and collects every fault on the way.
 
 mod bounded;
+mod clients;
 mod cluster;
 mod faults;
 mod input;
 mod keys;
+mod pattern;
 mod place;
 mod process;
 mod read;
@@ -20,11 +22,14 @@ mod upstream;
 mod values;
 
 pub use bounded::read_at_most;
+pub use clients::{Access, ActAs, ClientEntry, Clients, EntryLogin, EntryUpstream, Selectors};
 pub use cluster::{BrokerPorts, Cluster, HostTemplate, Mode, Pin, VipLanding};
 pub use faults::Faults;
 pub use keys::all_keys;
+pub use pattern::Pattern;
 pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
 pub use security::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};
 pub use upstream::{Credentials, DialRule, Login, Tunnel, TunnelKind, Upstream};
+pub use values::selectors::subject_as_kafka_spells_it;

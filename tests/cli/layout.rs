@@ -17,9 +17,9 @@ const ROWS: &[&[&str]] = &[
     &["cluster"],
     &["client"],
     &["relay"],
-    &["routing", "policy", "net"],
+    &["routing", "policy", "net", "audit"],
     &["wire", "config", "metrics"],
-    &["addr", "shell"],
+    &["addr", "certified", "shell"],
 ];
 
 #[test]

@@ -63,7 +63,10 @@ table! {
         port_reuse_after;
         allow.flag(Access, 1, "allow", Many("NETWORK,..."), "Networks that may connect [default: all]");
         proxy_protocol_from.flag(Access, 2, "proxy-protocol-from", Many("NETWORK,..."), "Load balancers that send a PROXY header");
-        deny_apis.flag(Access, 3, "deny-apis", Many("API,..."), "Kafka APIs that end a session, such as DeleteTopics");
+        deny_apis.flag(Access, 3, "deny-apis", Many("API,..."), "Kafka APIs that clients may not use, such as DeleteTopics");
+        sessions;
+        unlisted_clients;
+        oauth_user_claim;
         plaintext_clients.flag(Access, 10, "plaintext-clients", Nothing(true), "Let remote clients speak plaintext although the brokers speak TLS");
         tls {
             cert.flag(Access, 4, "tls-cert", One("FILE"), "Speak TLS to clients, with this certificate chain (PEM or PKCS#12)");
@@ -113,11 +116,48 @@ table! {
             advertise;
             upstream;
         };
+        client {
+            name;
+            from;
+            subject;
+            san;
+            mechanism;
+            user;
+            deny;
+            sessions;
+            new_sessions_per_second;
+            deny_apis;
+            source;
+            act_as;
+            upstream {
+                tls {
+                    cert;
+                    key;
+                    key_password_file;
+                    key_password_env;
+                };
+                sasl {
+                    mechanism;
+                    username;
+                    password_file;
+                    password_env;
+                    token_file;
+                    token_env;
+                    token_url;
+                    client_id;
+                    client_secret_file;
+                    client_secret_env;
+                    scope;
+                    extensions;
+                    region;
+                };
+            };
+        };
     };
 }
 
 /// The tables that a file may have several of.
-const REPEATED: [&str; 2] = [cluster::TABLE.path, cluster::broker::TABLE.path];
+const REPEATED: [&str; 3] = [cluster::TABLE.path, cluster::broker::TABLE.path, cluster::client::TABLE.path];
 
 /// The keys that have a flag, in the order of `--help`.
 pub fn flags() -> impl Iterator<Item = (&'static Key, &'static Flag)> {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use super::table::{Table, text_of};
-use super::{endpoints, exposure, pins, tls, upstream};
+use super::{clients, endpoints, exposure, pins, tls, upstream};
 use crate::addr::{ListenAddr, RealAddr};
 use crate::config::keys::cluster as key;
 use crate::config::place::Place;
@@ -38,13 +38,14 @@ pub fn read(table: Table<'_>) -> Draft<'_> {
     cluster.upstream = upstream::read(&table, &upstream_table);
     read_times(&table, &mut cluster);
     read_access(&table, &mut cluster);
+    let entry_tables = clients::read(&table, &mut cluster);
     let is_placed = endpoints::read(&table, &mut cluster);
     let pin_tables = pins::read(&table, &mut cluster, is_placed);
     let seeds = read_seeds(&table, &upstream_table, &mut cluster);
     if cluster.tls == ClientTls::Passthrough {
         check_passthrough(&table, &upstream_table, &cluster);
     } else {
-        exposure::check(&table, &upstream_table, &cluster);
+        exposure::check(&table, &upstream_table, &entry_tables, &cluster);
     }
     Draft { cluster, table, pin_tables, seeds, is_placed }
 }
@@ -110,6 +111,10 @@ fn read_access(table: &Table, cluster: &mut Cluster) {
     }
     cluster.proxy_protocol_from = table.list(key::proxy_protocol_from, values::network);
     cluster.deny_apis = table.list(key::deny_apis, values::api_key).into_iter().collect();
+    cluster.sessions = table.get(key::sessions, values::sessions);
+    if let Some(claim) = table.get(key::oauth_user_claim, values::text) {
+        cluster.oauth_user_claim = claim;
+    }
 }
 
 fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) -> Vec<(RealAddr, &'a Place)> {
@@ -155,7 +160,14 @@ fn check_passthrough(table: &Table, upstream: &Table, cluster: &Cluster) {
     let reason = "under passthrough, where kafgate cannot read or write Kafka's protocol";
     let fix = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
     table.forbid(
-        &[key::cluster_id, key::discovery_interval, key::port_reuse_after, key::plaintext_clients, key::leaderless],
+        &[
+            key::cluster_id,
+            key::discovery_interval,
+            key::port_reuse_after,
+            key::plaintext_clients,
+            key::leaderless,
+            key::oauth_user_claim,
+        ],
         reason,
         fix,
     );

@@ -1,12 +1,14 @@
 //! Arrangements that would give away more than the user may have noticed.
 
+use ipnet::IpNet;
+
 use super::table::Table;
 use crate::config::keys::cluster as key;
 use crate::config::keys::cluster::upstream::{sasl, tls};
 use crate::config::values;
-use crate::config::{ClientAuth, ClientTls, Cluster};
+use crate::config::{Access, ClientAuth, ClientEntry, ClientTls, Clients, Cluster};
 
-pub fn check(table: &Table, upstream: &Table, cluster: &Cluster) {
+pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &Cluster) {
     let is_plaintext_meant =
         table.get(key::plaintext_clients, values::boolean).unwrap_or(table.has(key::plaintext_clients));
     let mut listeners =
@@ -32,6 +34,20 @@ pub fn check(table: &Table, upstream: &Table, cluster: &Cluster) {
     if is_guarded(cluster) || table.is_invalid(key::allow) || table.is_invalid(key::tls::TABLE) {
         return;
     }
+    let lends = |entry: &ClientEntry| entry.upstream.login.is_some() || entry.upstream.certificate.is_some();
+    for (entry, table) in cluster.clients.entries.iter().zip(entry_tables) {
+        if lends(entry) && !is_selective(entry) && table.is_valid() && !table.has(key::client::act_as) {
+            let problem = format!("this entry lends its identity to everyone who can reach {open}");
+            table.fault(
+                key::client::name,
+                problem,
+                "select its clients with `from` (a /0 is no limit), `subject` or `san`",
+            );
+        }
+    }
+    if are_all_listed(&cluster.clients) {
+        return;
+    }
     let has_certificate = cluster.upstream.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
     let lends_login = cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
     let lent = [(has_certificate, tls::TABLE, tls::cert), (lends_login, sasl::TABLE, sasl::log_in_clients)];
@@ -50,8 +66,19 @@ pub fn check(table: &Table, upstream: &Table, cluster: &Cluster) {
 }
 
 fn is_guarded(cluster: &Cluster) -> bool {
-    let networks = ipnet::IpNet::aggregate(&cluster.allow);
-    let has_allow_list = !networks.is_empty() && networks.iter().all(|network| network.prefix_len() > 0);
-    has_allow_list
+    is_limit(&cluster.allow)
         || matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)))
+}
+
+fn are_all_listed(clients: &Clients) -> bool {
+    clients.unlisted == Access::Deny
+        && clients.entries.iter().all(|entry| entry.access == Access::Deny || is_selective(entry))
+}
+
+fn is_selective(ClientEntry { selectors, .. }: &ClientEntry) -> bool {
+    is_limit(&selectors.from) || selectors.need_certificate() || selectors.need_login()
+}
+
+fn is_limit(networks: &Vec<IpNet>) -> bool {
+    !networks.is_empty() && IpNet::aggregate(networks).iter().all(|network| network.prefix_len() > 0)
 }

@@ -2,6 +2,7 @@
 //!
 //! Reading never stops at a fault: it takes the default and goes on. What it builds is thrown away in that case.
 
+mod clients;
 mod cluster;
 mod endpoints;
 mod exposure;

@@ -7,11 +7,10 @@ use tracing::Level;
 
 use super::table::Table;
 use crate::config::keys::{admin, drain, limits, log};
-use crate::config::values::{self, YEAR, address, choice, count, duration};
+use crate::config::values::{self, YEAR, address, choice, duration};
 use crate::config::{Admin, Drain, Limits, Log, LogFormat};
 
 const ADMIN_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9180);
-const LARGEST_COUNT: usize = 100_000_000;
 
 pub fn admin(table: &Table) -> Option<Admin> {
     let token = table.secret([admin::token_file, admin::token_env]);
@@ -38,7 +37,7 @@ pub fn log(table: &Table) -> Log {
 
 pub fn limits(table: &Table) -> Limits {
     let default = Limits::default();
-    let number = |key| table.get(key, count(1..=LARGEST_COUNT));
+    let number = |key| table.get(key, values::sessions);
     Limits {
         sessions: number(limits::sessions),
         sessions_per_client: number(limits::sessions_per_client),

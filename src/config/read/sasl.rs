@@ -1,16 +1,44 @@
-//! `[cluster.upstream.sasl]`.
+//! `[cluster.upstream.sasl]` and `[cluster.client.upstream.sasl]`.
 
 use super::table::{Table, text_of};
 use crate::config::input::{Node, Value};
 use crate::config::keys::Key;
-use crate::config::keys::cluster::upstream::sasl as key;
+use crate::config::keys::cluster::client::upstream::sasl as of_entry;
+use crate::config::keys::cluster::upstream::sasl as of_cluster;
 use crate::config::spelling::fold;
 use crate::config::values::{self, Parsed, bad, choice, dial};
 use crate::config::{Credentials, Login, Secret};
 
-const PASSWORD: [&Key; 2] = [key::password_file, key::password_env];
-const TOKEN: [&Key; 2] = [key::token_file, key::token_env];
-const CLIENT_SECRET: [&Key; 2] = [key::client_secret_file, key::client_secret_env];
+/// The keys of a login, in one of the two tables.
+struct Keys {
+    mechanism: &'static Key,
+    username: &'static Key,
+    password: [&'static Key; 2],
+    token: [&'static Key; 2],
+    token_url: &'static Key,
+    client_id: &'static Key,
+    client_secret: [&'static Key; 2],
+    scope: &'static Key,
+    extensions: &'static Key,
+    region: &'static Key,
+}
+
+macro_rules! keys_in {
+    ($table:ident) => {
+        Keys {
+            mechanism: $table::mechanism,
+            username: $table::username,
+            password: [$table::password_file, $table::password_env],
+            token: [$table::token_file, $table::token_env],
+            token_url: $table::token_url,
+            client_id: $table::client_id,
+            client_secret: [$table::client_secret_file, $table::client_secret_env],
+            scope: $table::scope,
+            extensions: $table::extensions,
+            region: $table::region,
+        }
+    };
+}
 
 #[derive(Clone, Copy)]
 enum Mechanism {
@@ -28,25 +56,36 @@ const MECHANISMS: [(&str, Mechanism); 5] = [
 ];
 
 pub fn read(table: &Table) -> Login {
-    table.require(key::mechanism, format!("write one of {}", MECHANISMS.map(|(name, _)| name).join(", ")));
-    let log_in_clients = table.get(key::log_in_clients, values::boolean).unwrap_or(false);
-    let credentials = table.get(key::mechanism, mechanism).and_then(|mechanism| match mechanism {
+    let log_in_clients = table.get(of_cluster::log_in_clients, values::boolean).unwrap_or(false);
+    Login { credentials: credentials(table, &keys_in!(of_cluster)), log_in_clients }
+}
+
+pub fn of_entry(table: &Table) -> Credentials {
+    credentials(table, &keys_in!(of_entry))
+}
+
+fn credentials(table: &Table, key: &Keys) -> Credentials {
+    table.require(key.mechanism, format!("write one of {}", MECHANISMS.map(|(name, _)| name).join(", ")));
+    let credentials = table.get(key.mechanism, mechanism).and_then(|mechanism| match mechanism {
         Mechanism::Password(credentials) => {
-            allow_only(table, &[key::username, PASSWORD[0], PASSWORD[1]], "with this mechanism");
-            table.require(key::username, "name the user that kafgate logs in as");
-            let (username, password) = (table.get(key::username, values::text), table.required_secret(PASSWORD));
+            allow_only(table, key, &[key.username, key.password[0], key.password[1]], "with this mechanism");
+            table.require(key.username, "name the user that kafgate logs in as");
+            let (username, password) = (table.get(key.username, values::text), table.required_secret(key.password));
             Some(credentials(username?, password?))
         }
-        Mechanism::OauthBearer => oauth(table),
+        Mechanism::OauthBearer => oauth(table, key),
         Mechanism::AwsMskIam => {
-            allow_only(table, &[key::region], "with AWS_MSK_IAM, which takes its credentials from the AWS environment");
-            Some(Credentials::AwsMskIam {
-                region: table.get(key::region, values::text).map(|name| name.to_lowercase()),
-            })
+            allow_only(
+                table,
+                key,
+                &[key.region],
+                "with AWS_MSK_IAM, which takes its credentials from the AWS environment",
+            );
+            Some(Credentials::AwsMskIam { region: table.get(key.region, values::text).map(|name| name.to_lowercase()) })
         }
     });
     // After a fault any credentials will do: the login stays, so that lending it is checked in the same run.
-    Login { credentials: credentials.unwrap_or(Credentials::AwsMskIam { region: None }), log_in_clients }
+    credentials.unwrap_or(Credentials::AwsMskIam { region: None })
 }
 
 fn mechanism(text: &str) -> Parsed<Mechanism> {
@@ -64,29 +103,34 @@ fn mechanism(text: &str) -> Parsed<Mechanism> {
     }
 }
 
-fn oauth(table: &Table) -> Option<Credentials> {
+fn oauth(table: &Table, key: &Keys) -> Option<Credentials> {
     let extensions = table
-        .node(key::extensions)
-        .and_then(|node| table.accept(key::extensions, node, extensions(node)))
+        .node(key.extensions)
+        .and_then(|node| table.accept(key.extensions, node, extensions(node)))
         .unwrap_or_default();
-    if TOKEN.iter().any(|key| table.has(key)) {
-        allow_only(table, &[TOKEN[0], TOKEN[1], key::extensions], "when the token comes from a file or a variable");
-        return Some(Credentials::Token { token: table.secret(TOKEN)?, extensions });
+    if key.token.iter().any(|key| table.has(key)) {
+        allow_only(
+            table,
+            key,
+            &[key.token[0], key.token[1], key.extensions],
+            "when the token comes from a file or a variable",
+        );
+        return Some(Credentials::Token { token: table.secret(key.token)?, extensions });
     }
     allow_only(
         table,
-        &[key::token_url, key::client_id, CLIENT_SECRET[0], CLIENT_SECRET[1], key::scope, key::extensions],
+        key,
+        &[key.token_url, key.client_id, key.client_secret[0], key.client_secret[1], key.scope, key.extensions],
         "with OAUTHBEARER",
     );
-    if !table.has(key::token_url) {
-        let fix =
-            format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name(key::token_file));
-        table.fault(key::mechanism, "OAUTHBEARER has no source of tokens", fix);
+    if !table.has(key.token_url) {
+        let fix = format!("set {}, or set `token_url`, `client_id` and `client_secret_file`", table.name(key.token[0]));
+        table.fault(key.mechanism, "OAUTHBEARER has no source of tokens", fix);
         return None;
     }
-    table.require(key::client_id, "name the OAuth client that asks for tokens");
-    let (token_url, client_id) = (table.get(key::token_url, dial::token_url), table.get(key::client_id, values::text));
-    let (client_secret, scope) = (table.required_secret(CLIENT_SECRET), table.get(key::scope, values::text));
+    table.require(key.client_id, "name the OAuth client that asks for tokens");
+    let (token_url, client_id) = (table.get(key.token_url, dial::token_url), table.get(key.client_id, values::text));
+    let (client_secret, scope) = (table.required_secret(key.client_secret), table.get(key.scope, values::text));
     Some(Credentials::OauthClient {
         token_url: token_url?,
         client_id: client_id?,
@@ -110,6 +154,6 @@ fn extensions(node: &Node) -> Parsed<Vec<(String, String)>> {
 }
 
 /// Reports each key that is set and is not among `used`.
-fn allow_only(table: &Table, used: &[&Key], reason: &str) {
-    table.forbid_others(&[used, &[key::mechanism, key::log_in_clients]].concat(), reason, "remove it");
+fn allow_only(table: &Table, key: &Keys, used: &[&Key], reason: &str) {
+    table.forbid_others(&[used, &[key.mechanism, of_cluster::log_in_clients]].concat(), reason, "remove it");
 }

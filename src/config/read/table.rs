@@ -57,6 +57,10 @@ impl<'a> Table<'a> {
         self.invalid.borrow().contains(&key)
     }
 
+    pub fn is_valid(&self) -> bool {
+        self.invalid.borrow().is_empty()
+    }
+
     /// Where `key` is, or else where it would go.
     pub fn place(&self, key: &Key) -> &Place {
         self.node(key).map_or(&self.header, |node| &node.place)
@@ -155,7 +159,7 @@ impl<'a> Table<'a> {
         self.each(key).iter().filter_map(|node| self.open_child(key, node)).collect()
     }
 
-    fn each(&self, key: &Key) -> &'a [Node] {
+    pub fn each(&self, key: &Key) -> &'a [Node] {
         match self.node(key) {
             Some(Node { value: Value::List(items), .. }) => items,
             Some(node) => std::slice::from_ref(node),

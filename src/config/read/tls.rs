@@ -3,6 +3,7 @@
 use super::table::Table;
 use crate::config::input::Value;
 use crate::config::keys::Key;
+use crate::config::keys::cluster::client::upstream::tls as entry;
 use crate::config::keys::cluster::tls as server;
 use crate::config::keys::cluster::upstream::tls as client;
 use crate::config::values::{self, choice};
@@ -72,6 +73,12 @@ pub fn towards_brokers(upstream: &Table) -> Option<UpstreamTls> {
         identity: table.has(client::cert).then(|| identity(&table, CLIENT_IDENTITY)),
         ..UpstreamTls::default()
     })
+}
+
+/// `[cluster.client.upstream.tls]`.
+pub fn of_entry(table: &Table) -> Identity {
+    table.require(entry::cert, "name the certificate that brokers are shown for this entry's clients");
+    identity(table, [entry::cert, entry::key, entry::key_password_file, entry::key_password_env])
 }
 
 fn identity(table: &Table, [cert, key, password @ ..]: [&'static Key; 4]) -> Identity {

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod dial;
+pub mod selectors;
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
@@ -76,6 +77,10 @@ pub fn count(range: RangeInclusive<usize>) -> impl Fn(&str) -> Parsed<usize> {
         let number: i128 = text.parse().map_err(|_| bad("is not a whole number", &fix))?;
         usize::try_from(number).ok().filter(|n| range.contains(n)).ok_or_else(|| bad("is out of range", fix))
     }
+}
+
+pub fn sessions(text: &str) -> Parsed<usize> {
+    count(1..=100_000_000)(text)
 }
 
 /// A frame's length is an `i32`, so 2 GiB is no limit at all.
