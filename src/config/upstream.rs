@@ -98,6 +98,12 @@ pub enum Credentials {
         username: String,
         password: Secret,
     },
+    /// SCRAM with `tokenauth=true`, which logs in as the token's owner. `hmac` is in Base64.
+    DelegationToken {
+        hash: ScramHash,
+        id: String,
+        hmac: Secret,
+    },
     /// OAUTHBEARER with a token that something else keeps fresh.
     Token {
         token: Secret,
@@ -115,4 +121,10 @@ pub enum Credentials {
     AwsMskIam {
         region: Option<String>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScramHash {
+    Sha256,
+    Sha512,
 }

@@ -31,6 +31,7 @@ pub fn towards_brokers(cluster: &Cluster) -> Vec<String> {
         Credentials::Plain { password, .. }
         | Credentials::ScramSha256 { password, .. }
         | Credentials::ScramSha512 { password, .. } => unreadable("the SASL password", password),
+        Credentials::DelegationToken { hmac, .. } => unreadable("the delegation token's HMAC", hmac),
         Credentials::Token { token, .. } => unreadable("the SASL token", token),
         Credentials::OauthClient { client_secret, .. } => unreadable("the OAuth client secret", client_secret),
         Credentials::AwsMskIam { .. } => None,

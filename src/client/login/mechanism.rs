@@ -8,10 +8,10 @@ use super::messages::begin;
 #[cfg(feature = "aws-msk-iam")]
 use super::msk::MskIam;
 use super::oauth::{self, TokenEndpoint, send_token};
-use super::scram::{self, Scram};
+use super::scram::Scram;
 use crate::addr::RealAddr;
 use crate::client::error::ClientError;
-use crate::config::{Credentials, Secret};
+use crate::config::{Credentials, ScramHash, Secret};
 use crate::net::Stream;
 use crate::net::dial::read_secret;
 
@@ -30,10 +30,13 @@ impl Mechanism {
         match credentials.clone() {
             Credentials::Plain { username, password } => Self::Plain { username, password },
             Credentials::ScramSha256 { username, password } => {
-                Self::Scram { scram: Scram::new(&scram::SHA_256, username), password }
+                Self::Scram { scram: Scram::new(ScramHash::Sha256, username), password }
             }
             Credentials::ScramSha512 { username, password } => {
-                Self::Scram { scram: Scram::new(&scram::SHA_512, username), password }
+                Self::Scram { scram: Scram::new(ScramHash::Sha512, username), password }
+            }
+            Credentials::DelegationToken { hash, id, hmac } => {
+                Self::Scram { scram: Scram::for_token(hash, id), password: hmac }
             }
             Credentials::Token { token, extensions } => Self::Token { token, extensions },
             Credentials::OauthClient { token_url, client_id, client_secret, scope, extensions } => {

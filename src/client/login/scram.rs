@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::messages::{Reply, authenticate, begin};
 use crate::client::error::{ClientError, one_line};
+use crate::config::ScramHash;
 use crate::net::Stream;
 
 /// Kafka allows 4,096 to 16,384. Fewer would weaken the proof, and far more would hold a thread for minutes.
@@ -25,28 +26,39 @@ pub(super) struct Variant {
     pbkdf2: &'static pbkdf2::Algorithm,
 }
 
-pub(super) static SHA_256: Variant =
+static SHA_256: Variant =
     Variant { name: "SCRAM-SHA-256", hmac: &hmac::HMAC_SHA256, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA256 };
-pub(super) static SHA_512: Variant =
+static SHA_512: Variant =
     Variant { name: "SCRAM-SHA-512", hmac: &hmac::HMAC_SHA512, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA512 };
 
 pub(super) struct Scram {
     pub variant: &'static Variant,
     pub username: String,
+    /// Follows the nonce in the first message.
+    extensions: &'static str,
     /// Every broker has the same salt for a user, so these serve until the password is changed.
     last_keys: Arc<Mutex<Option<(KeyInputs, Keys)>>>,
 }
 
 impl Scram {
-    pub fn new(variant: &'static Variant, username: String) -> Self {
-        Self { variant, username, last_keys: Arc::default() }
+    pub fn new(hash: ScramHash, username: String) -> Self {
+        let variant = match hash {
+            ScramHash::Sha256 => &SHA_256,
+            ScramHash::Sha512 => &SHA_512,
+        };
+        Self { variant, username, extensions: "", last_keys: Arc::default() }
+    }
+
+    /// A delegation token's id stands for the name, and its HMAC for the password.
+    pub fn for_token(hash: ScramHash, id: String) -> Self {
+        Self { extensions: ",tokenauth=true", ..Self::new(hash, id) }
     }
 
     /// Proves the password to the broker, and has the broker prove that it knows it too.
     pub async fn prove(&self, stream: &mut Stream, password: &str) -> Result<Reply, ClientError> {
         let nonce = ring::rand::generate::<[u8; 24]>(&SystemRandom::new())
             .map_err(|_| ClientError::NoCredentials("the system gave no random bytes".to_owned()))?;
-        let first = ClientFirst::new(&self.username, BASE64_STANDARD.encode(nonce.expose()));
+        let first = ClientFirst::new(&self.username, BASE64_STANDARD.encode(nonce.expose()), self.extensions);
         let reply = begin(stream, self.variant.name, first.message()).await?;
         let (inputs, challenge) = first.read_challenge(&reply.message, password)?;
         let keys = self.keys(inputs).await?;
@@ -77,8 +89,8 @@ struct ClientFirst {
 }
 
 impl ClientFirst {
-    fn new(username: &str, nonce: String) -> Self {
-        Self { bare: format!("n={},r={nonce}", username.replace('=', "=3D").replace(',', "=2C")), nonce }
+    fn new(username: &str, nonce: String, extensions: &str) -> Self {
+        Self { bare: format!("n={},r={nonce}{extensions}", username.replace('=', "=3D").replace(',', "=2C")), nonce }
     }
 
     fn message(&self) -> String {
@@ -170,7 +182,7 @@ mod tests {
     const SIGNATURE: &str = "v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=";
 
     fn rfc_7677() -> (ClientFirst, Challenge, Keys) {
-        let first = ClientFirst::new("user", "rOprNGfwEbeRWgbNEkqO".to_owned());
+        let first = ClientFirst::new("user", "rOprNGfwEbeRWgbNEkqO".to_owned(), "");
         let message = format!("r={NONCE},s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096");
         let (inputs, challenge) = first.read_challenge(message.as_bytes(), "pencil").unwrap();
         (first, challenge, Keys::derive(&SHA_256, &inputs))
@@ -195,7 +207,7 @@ mod tests {
 
     #[test]
     fn each_fault_in_a_challenge_is_named() {
-        let first = ClientFirst::new("user", "ours".to_owned());
+        let first = ClientFirst::new("user", "ours".to_owned(), "");
         let long = format!("r=ours+,s={},i=4096", "A".repeat(MAX_MESSAGE));
         for (message, words) in [
             (&b"r=ours,s=YQ==,i=4096"[..], "nonce"),
