@@ -20,6 +20,7 @@ pub mod client;
 
 pub mod relay;
 
+pub mod audit;
 pub mod net;
 pub mod policy;
 pub mod routing;

@@ -9,12 +9,14 @@ use crate::config::{ClientTls, Cluster};
 use crate::net::Stream;
 use crate::net::dial::{DialError, Dialer};
 use crate::net::tls::{ServerContext, TlsFileError};
+use crate::policy::Rules;
 use crate::routing::{Endpoint, Target, endpoints};
 
 pub struct Settings {
     pub config: Arc<Cluster>,
     pub listeners: Vec<(ListenAddr, Endpoint)>,
     pub tls: Option<ServerContext>,
+    pub rules: Rules,
     pub dialer: Dialer,
     pub(super) authenticator: Option<Authenticator>,
 }
@@ -28,6 +30,7 @@ impl Settings {
         Ok(Self {
             listeners: endpoints::listeners(&config),
             tls,
+            rules: Rules::new(&config.clients),
             dialer: Dialer::new(&config.upstream, config.dead_peer_timeout)?,
             authenticator: config.upstream.sasl.as_ref().map(|login| Authenticator::new(&login.credentials)),
             config: Arc::new(config),

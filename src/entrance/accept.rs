@@ -16,7 +16,7 @@ use super::admission::admit;
 use super::listeners::BACKLOG;
 use super::session_limit::{refusal, session_limit};
 use crate::policy::{Origin, is_balancer};
-use crate::session::{Session, SessionPermit, Shared, log_refusal, within_budget};
+use crate::session::{Refused, Session, SessionPermit, Shared, log_refusal, within_budget};
 
 /// Out of descriptors, `accept` fails at once and the connection stays queued. Without a pause that is a spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -69,7 +69,7 @@ impl Acceptor {
         let origin = if sends_header { Origin::Balancer(peer.ip()) } else { Origin::Client(peer.ip()) };
         match shared.sessions.permit(peer, origin, session_limit(shared)) {
             Ok(permit) => (self.spawn)(Box::new(Accepted { shared: shared.clone(), listener, tcp, permit })),
-            Err(excess) => log_refusal(shared, listener, None, peer, &refusal(excess)),
+            Err(excess) => log_refusal(shared, listener, Refused::Connection(peer), &refusal(excess)),
         }
     }
 }
@@ -85,10 +85,9 @@ impl Accepted {
         let Self { shared, listener, tcp, permit } = self;
         permit.entry.wake_this_task().await;
         match within_budget(&permit, admit(&shared, listener, tcp, &permit)).await {
-            Ok(admitted) => Some(Session::new(shared, listener, admitted, permit)),
+            Ok(arrived) => Some(Session::new(shared, listener, arrived, permit)),
             Err(ending) => {
-                let details = permit.entry.details().clone();
-                log_refusal(&shared, listener, details.through, details.client, &ending);
+                log_refusal(&shared, listener, Refused::Session(&permit), &ending);
                 None
             }
         }

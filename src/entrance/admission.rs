@@ -1,4 +1,4 @@
-//! Who gets in, and at which endpoint: the PROXY header, `allow`, the limit per address, and TLS.
+//! Who gets in, and at which endpoint: the PROXY header, `allow`, limits, TLS, and the client entries.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,14 +16,14 @@ use crate::net::tls::{Leg, TlsStream, explain};
 use crate::net::{Arrival, Buffer, Stream, set_options};
 use crate::policy::{Origin, allows, is_balancer};
 use crate::routing::{Endpoint, endpoints};
-use crate::session::{Admitted, Ending, SessionPermit, Shared};
+use crate::session::{Arrived, Ending, Entered, SessionPermit, Shared};
 
 pub(super) async fn admit(
     shared: &Shared,
     listener: SocketAddr,
     tcp: std::net::TcpStream,
     permit: &SessionPermit,
-) -> Result<Admitted, Ending> {
+) -> Result<Arrived, Ending> {
     let state = shared.state.load_full();
     let limits = &state.config.limits;
     let choices =
@@ -43,7 +43,7 @@ async fn shake_hands(
     choices: &[(Arc<ClusterHandle>, Endpoint)],
     permit: &SessionPermit,
     shared: &Shared,
-) -> Result<Admitted, Ending> {
+) -> Result<Arrived, Ending> {
     let peer = permit.entry.details().client;
     let behind_balancer = matches!(permit.entry.details().origin, Origin::Balancer(_));
     let (client, counted) = if behind_balancer {
@@ -78,16 +78,22 @@ async fn shake_hands(
     if !lets_in(&cluster) {
         return Err(Ending::not_allowed(client.ip()));
     }
-    set_options(&arrival.tcp, cluster.config().dead_peer_timeout)
+    let settings = cluster.settings();
+    settings.rules.check_address(client.ip())?;
+    let in_cluster = shared.quotas.enter_cluster(cluster.name(), settings.config.sessions)?;
+    set_options(&arrival.tcp, settings.config.dead_peer_timeout)
         .map_err(|error| Ending::of_error(Leg::Client, &error))?;
-    let (stream, peeked) = match cluster.settings().tls.as_ref().map(|tls| tls.config()) {
+    // Read before the handshake's own settings, so that a change in between is noticed.
+    let trust_id = settings.tls.as_ref().map(|tls| tls.trust_id());
+    let (stream, peeked) = match settings.tls.as_ref().map(|tls| tls.config()) {
         None => (Stream::Plain(arrival.tcp), arrival.peeked),
         Some(config) => {
             let refused = |error| Ending::new(CloseReason::ClientTls, explain(&error, Leg::Client));
             (Stream::Tls(TlsStream::accept(arrival, config).await.map_err(refused)?), Buffer::default())
         }
     };
-    Ok(Admitted { stream, peeked, cluster, endpoint })
+    let entered = Entered::check(&stream, &settings, permit, in_cluster, trust_id)?;
+    Ok(Arrived { stream, peeked, cluster, endpoint, entered })
 }
 
 fn find_endpoint(

@@ -17,7 +17,13 @@ pub enum CloseReason {
     UnknownName,
     UnsupportedVersion,
     NotAllowed,
+    ClientDenied,
+    ClientLoginFailed,
     ApiDenied,
+    CertificateExpired,
+    CertificateRevoked,
+    CertificateUntrusted,
+    Disconnected,
 
     BrokerClosed,
     /// Before its first response.
@@ -34,6 +40,9 @@ pub enum CloseReason {
 
     TooManySessions,
     TooManySessionsFromClient,
+    TooManySessionsInCluster,
+    TooManySessionsInEntry,
+    TooManyNewSessions,
     RequestTooLarge,
     ResponseTooLarge,
     MemoryLimit,
@@ -54,6 +63,28 @@ impl CloseReason {
         self.into()
     }
 
+    /// Whether kafgate has turned the client away.
+    pub fn is_refusal(self) -> bool {
+        matches!(
+            self,
+            Self::ClientTls
+                | Self::ClientSasl
+                | Self::ClientProxyHeader
+                | Self::UnknownName
+                | Self::NotAllowed
+                | Self::ClientDenied
+                | Self::ApiDenied
+                | Self::CertificateExpired
+                | Self::CertificateRevoked
+                | Self::CertificateUntrusted
+                | Self::TooManySessions
+                | Self::TooManySessionsFromClient
+                | Self::TooManySessionsInCluster
+                | Self::TooManySessionsInEntry
+                | Self::TooManyNewSessions
+        )
+    }
+
     /// Whether somebody has something to fix.
     pub fn is_fault(self) -> bool {
         !matches!(
@@ -66,6 +97,7 @@ impl CloseReason {
                 | Self::Borrowed
                 | Self::Reconfigured
                 | Self::Drained
+                | Self::Disconnected
         )
     }
 }

@@ -15,6 +15,10 @@ pub enum Stream {
 }
 
 impl Stream {
+    pub fn peer_chain(&self) -> &[rustls::pki_types::CertificateDer<'static>] {
+        if let Self::Tls(tls) = self { tls.peer_chain() } else { &[] }
+    }
+
     pub fn tcp(&self) -> &TcpStream {
         match self {
             Self::Plain(tcp) => tcp,

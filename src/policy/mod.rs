@@ -1,10 +1,19 @@
 //! Who gets in. Nothing here does I/O.
 
+mod allowance;
+mod client;
+mod index;
 mod limits;
+mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 
+pub use allowance::Allowance;
+pub use client::{Client, Refusal, SaslLogin, Selector};
 pub use limits::{DescriptorBudget, Excess, MOST_ADMIN_CONNECTIONS, Occupancy, Origin, SessionLimit};
+pub use rules::{Rules, Verdict};
 
 use crate::config::Cluster;
 

@@ -17,6 +17,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub(super) async fn watch(shared: Arc<Shared>, metrics: Arc<Metrics>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
+        shared.sessions.notify_expired(SystemTime::now());
         for cluster in &shared.state.load_full().clusters {
             let (settings, routes) = (cluster.settings(), cluster.routes());
             if settings.tls.is_some() || settings.dialer.tls().is_some() {

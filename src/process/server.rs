@@ -93,6 +93,8 @@ impl Server {
         let shared = Arc::new(Shared {
             state: ArcSwap::from_pointee(State { config: config.clone(), clusters, listeners, descriptors }),
             sessions: Arc::default(),
+            quotas: Default::default(),
+            audit: Default::default(),
             drain: Default::default(),
             cut_at_deadline: AtomicUsize::new(0),
         });
@@ -267,6 +269,7 @@ impl Server {
 
     fn commit(&self, Change { config, sockets, new }: Change, clusters: Vec<Arc<ClusterHandle>>) {
         memory::set_budget(&self.shared.sessions, config.limits.memory);
+        self.shared.quotas.forget_removed(&config);
         let descriptors = descriptors::budget(sockets.len(), self.threads);
         self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, descriptors }));
         let mut listening = self.listening();

@@ -3,6 +3,7 @@
 use bytesize::ByteSize;
 
 use crate::metrics::CloseReason;
+use crate::policy::Refusal;
 use crate::routing::OtherCluster;
 use crate::wire::api::{self, Api};
 use crate::wire::{Foreign, WireError};
@@ -17,9 +18,14 @@ pub enum Fault {
     RequestTooLarge { size: usize, limit: usize },
     #[error("the client sent {0}, which it was not offered and whose addresses kafgate could not rewrite")]
     VersionNotOffered(Api),
-    #[error("the client sent {}, which is in deny_apis", api::name(*.0))]
+    #[error("the client sent {}, which {}", api::name(*.0), why_denied(*.0))]
     Denied(i16),
-    #[error("the client sent SASL, but kafgate logs in for it; give it no SASL, or turn log_in_clients off")]
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The client is sent `answer`, and then nothing.
+    #[error("{refusal}")]
+    LoginRefused { refusal: Refusal, answer: Vec<u8> },
+    #[error("the client sent SASL, but kafgate logs in for it; give it no SASL, or lend it no login")]
     LoginNotWanted,
     #[error("the client sent {0} before a login; the brokers need SASL")]
     NotLogin(Api),
@@ -56,6 +62,7 @@ impl Fault {
             Self::RequestTooLarge { .. } => CloseReason::RequestTooLarge,
             Self::VersionNotOffered(_) => CloseReason::UnsupportedVersion,
             Self::Denied(_) => CloseReason::ApiDenied,
+            Self::Refused(refusal) | Self::LoginRefused { refusal, .. } => refusal.reason(),
             Self::LoginNotWanted | Self::NotLogin(_) | Self::LoginEndUnknown(_) => CloseReason::ClientSasl,
             Self::BrokerSpeaks(_) => CloseReason::BrokerNotKafka,
             Self::MalformedResponse(_) | Self::UnexpectedResponse(_) => CloseReason::BrokerMalformed,
@@ -63,6 +70,13 @@ impl Fault {
             Self::NoMemory(_) => CloseReason::MemoryLimit,
             Self::OtherCluster(_) => CloseReason::WrongCluster,
         }
+    }
+}
+
+fn why_denied(key: i16) -> &'static str {
+    match api::DELEGATION_TOKENS.contains(&key) {
+        true => "is in deny_apis, or would use a login or certificate that kafgate has lent it",
+        false => "is in deny_apis",
     }
 }
 

@@ -1,32 +1,41 @@
-//! Follows a client's SASL exchange, where it matters: bare tokens have no header, and a borrowed session must
-//! stop just short of success.
+//! Follows a client's SASL exchange, so that only the broker's acceptance admits it. Bare tokens have no header, and a
+//! borrowed session must stop just short of success.
 
-use super::{Fault, Purpose};
+use super::{Basis, Fault, Purpose};
 use crate::wire::api::{self, Api};
 use crate::wire::sasl::Mechanism;
 
 /// GSSAPI, the longest, has three.
 const MOST_TOKENS: u8 = 3;
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Login {
+    /// What the client would be judged on if it sent another request now. `None` once it has been admitted.
+    pub unjudged: Option<Basis>,
+    awaiting: Awaiting,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Login {
-    /// None is under way, or it need not be followed.
-    None,
-    HandshakeReply {
-        mechanism: Option<Mechanism>,
-        bare: bool,
-    },
-    Token {
-        mechanism: Mechanism,
-        bare: bool,
-        earlier: u8,
-    },
-    TokenReply {
-        mechanism: Mechanism,
-        bare: bool,
-        earlier: u8,
-        last: bool,
-    },
+enum Awaiting {
+    Nothing,
+    HandshakeReply(Exchange),
+    Token(Exchange),
+    TokenReply { exchange: Exchange, last: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Exchange {
+    pub mechanism: Mechanism,
+    pub bare: bool,
+    /// How many tokens have been answered.
+    pub earlier: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reply {
+    Continues,
+    Accepted,
+    Rejected,
 }
 
 pub(super) fn is_part(api: Api) -> bool {
@@ -34,55 +43,74 @@ pub(super) fn is_part(api: Api) -> bool {
 }
 
 impl Login {
-    /// How the client's next bytes are framed depends on the reply.
+    pub(super) const NEW: Self = Self { unjudged: Some(Basis::NoLogin), awaiting: Awaiting::Nothing };
+    pub(super) const ADMITTED: Self = Self { unjudged: None, awaiting: Awaiting::Nothing };
+
+    /// How the client's next bytes are framed and judged depends on the reply.
     pub(super) fn awaits_reply(self) -> bool {
-        matches!(self, Self::HandshakeReply { .. } | Self::TokenReply { .. })
+        matches!(self.awaiting, Awaiting::HandshakeReply(_) | Awaiting::TokenReply { .. })
     }
 
-    pub(super) fn awaits_bare_token(self) -> bool {
-        matches!(self, Self::Token { bare: true, .. })
+    pub(super) fn awaited_token(self) -> Option<Exchange> {
+        if let Awaiting::Token(exchange) = self.awaiting { Some(exchange) } else { None }
+    }
+
+    pub(super) fn unanswered_token(self) -> Option<Exchange> {
+        if let Awaiting::TokenReply { exchange, .. } = self.awaiting { Some(exchange) } else { None }
     }
 
     pub(super) fn on_handshake(&mut self, version: i16, mechanism: &[u8]) {
-        *self = Self::HandshakeReply { mechanism: Mechanism::named(mechanism), bare: version == 0 };
+        let exchange = Exchange { mechanism: Mechanism::named(mechanism), bare: version == 0, earlier: 0 };
+        self.awaiting = Awaiting::HandshakeReply(exchange);
     }
 
+    /// A handshake that is turned down leaves the client as it was.
     pub(super) fn on_handshake_reply(&mut self, accepted: bool, purpose: Purpose) -> Result<(), Fault> {
-        let Self::HandshakeReply { mechanism, bare } = std::mem::replace(self, Self::None) else { return Ok(()) };
-        let borrowed = purpose == Purpose::Borrowed;
-        if !accepted || !(bare || borrowed) {
-            return Ok(());
-        }
-        match mechanism {
-            // Its last bare token gets no reply, so there would be no success to withhold.
-            Some(Mechanism::Gssapi) if bare && borrowed => Err(Fault::LoginEndUnknown(GIVE_LOGIN)),
-            Some(mechanism) => {
-                *self = Self::Token { mechanism, bare, earlier: 0 };
+        let awaited = std::mem::replace(&mut self.awaiting, Awaiting::Nothing);
+        let (Awaiting::HandshakeReply(exchange), true) = (awaited, accepted) else { return Ok(()) };
+        self.unjudged = Some(Basis::UnfinishedLogin);
+        match (exchange.mechanism, exchange.bare, purpose == Purpose::Borrowed) {
+            (Mechanism::Unknown, true, _) => Err(Fault::LoginEndUnknown("use a client that sends SaslHandshake v1")),
+            // The last bare token of GSSAPI gets no reply, so there would be no success to withhold.
+            (Mechanism::Unknown, _, true) | (Mechanism::Gssapi, true, true) => Err(Fault::LoginEndUnknown(GIVE_LOGIN)),
+            _ => {
+                self.awaiting = Awaiting::Token(exchange);
                 Ok(())
             }
-            None if bare => Err(Fault::LoginEndUnknown("use a client that sends SaslHandshake v1")),
-            None => Err(Fault::LoginEndUnknown(GIVE_LOGIN)),
         }
     }
 
     /// Says whether the broker will reply to this token.
     pub(super) fn on_token(&mut self, size: usize) -> Result<bool, Fault> {
-        let Self::Token { mechanism, bare, earlier } = *self else { return Ok(true) };
-        if earlier == MOST_TOKENS {
+        let Awaiting::Token(exchange @ Exchange { mechanism, bare, earlier }) = self.awaiting else { return Ok(true) };
+        if earlier == MOST_TOKENS && mechanism != Mechanism::Unknown {
             return Err(Fault::LoginEndUnknown("the client sent more tokens than it has"));
         }
         let last = mechanism.is_last_token(earlier, size);
         let unanswered = bare && last && mechanism == Mechanism::Gssapi;
-        *self = if unanswered { Self::None } else { Self::TokenReply { mechanism, bare, earlier, last } };
+        (self.unjudged, self.awaiting) = match unanswered {
+            true => (Some(Basis::Login), Awaiting::Nothing),
+            false => (Some(Basis::UnfinishedLogin), Awaiting::TokenReply { exchange, last }),
+        };
         Ok(!unanswered)
     }
 
-    /// Says whether this reply, with a token of `size` bytes, completes the login.
-    pub(super) fn on_token_reply(&mut self, accepted: bool, size: usize) -> bool {
-        let Self::TokenReply { mechanism, bare, earlier, last } = *self else { return false };
-        let done = accepted && last && mechanism.is_success(size);
-        *self = if done || !accepted { Self::None } else { Self::Token { mechanism, bare, earlier: earlier + 1 } };
-        done
+    /// The reply has a token of `size` bytes. After `Accepted` the client has yet to be judged.
+    pub(super) fn on_token_reply(&mut self, has_error: bool, size: usize) -> Reply {
+        let Awaiting::TokenReply { exchange, last } = self.awaiting else { return Reply::Continues };
+        let next = Awaiting::Token(Exchange { earlier: exchange.earlier.saturating_add(1), ..exchange });
+        let reply;
+        (reply, self.awaiting) = match last {
+            _ if has_error => (Reply::Rejected, Awaiting::Nothing),
+            true if exchange.mechanism.is_success(size) => (Reply::Accepted, Awaiting::Nothing),
+            true => (Reply::Rejected, next),
+            false => (Reply::Continues, next),
+        };
+        // Where success cannot be seen, the client's next request claims it. If it lies, the broker closes.
+        if exchange.mechanism == Mechanism::Unknown && !has_error {
+            self.unjudged = Some(Basis::Login);
+        }
+        reply
     }
 }
 

@@ -1,5 +1,6 @@
 //! The per-session state machine. It has no sockets and no clock: it is shown bytes, and says what to do with them.
 
+mod admission;
 mod fault;
 mod login;
 mod requests;
@@ -19,6 +20,7 @@ use writes::WriteTracker;
 
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::config::Limits;
+use crate::policy::Refusal;
 use crate::routing::{ClusterMap, Extent, OtherCluster};
 use crate::wire::api::Api;
 
@@ -47,6 +49,12 @@ pub trait Context {
     fn id_for_probe(&self) -> Option<u32>;
     fn limits(&self) -> &Limits;
     fn denies(&self, key: i16) -> bool;
+    /// The APIs that the client is sure to be denied, though it may have yet to log in.
+    fn apis_not_offered(&self) -> Vec<i16>;
+    fn oauth_user_claim(&self) -> &str;
+    /// Judges the name that a token claims, under the last mechanism noted. `None` is one that cannot be read.
+    fn claim(&mut self, user: Option<String>) -> Result<(), Refusal>;
+    fn admit(&mut self, basis: Basis) -> Result<(), Refusal>;
     /// Whether the memory budget grants the machine this many bytes in all, while it judges what it was shown.
     fn may_hold(&mut self, bytes: usize) -> bool;
     fn now(&self) -> Instant;
@@ -69,6 +77,29 @@ pub enum Event<'a> {
     /// Name and version.
     Software([&'a [u8]; 2]),
     InFlightLimitReached,
+    /// A login starts.
+    Mechanism(&'a [u8]),
+}
+
+/// What a client is judged on, besides its address and its certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    NoLogin,
+    /// The last name that it claimed.
+    Login,
+    /// It goes on without waiting for its login, or although that has failed.
+    UnfinishedLogin,
+}
+
+/// The broker's own message is left out, since it may repeat what the client sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoginFailure {
+    #[error("the broker rejected the client's credentials")]
+    Credentials,
+    #[error("the broker's listener does not have the client's SASL mechanism")]
+    Mechanism,
+    #[error("the broker's listener takes no SASL login")]
+    NoSasl,
 }
 
 /// What a session is for.
@@ -88,6 +119,8 @@ pub struct Relay {
     /// Responses name neither API nor version, but come in order.
     owed: VecDeque<Owed>,
     login: Login,
+    /// It stands until the broker accepts a login or serves the client without one.
+    failed_login: Option<LoginFailure>,
     awaiting: Awaiting,
     /// What is left of a request whose front was replaced.
     request_rest: u32,
@@ -122,7 +155,8 @@ impl Relay {
             purpose,
             // Most sessions never have more.
             owed: VecDeque::with_capacity(1),
-            login: Login::None,
+            login: Login::NEW,
+            failed_login: None,
             awaiting: Awaiting::Frame,
             request_rest: 0,
             unacknowledged: None,

@@ -1,10 +1,10 @@
 //! From client to broker: each request's front is read, and the rest streams.
 
-use super::{Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop, login};
+use super::{Context, Event, Fault, Owed, PASSTHROUGH_RUN, Purpose, Relay, Step, Stop};
 use crate::wire::api::{self, Api};
 use crate::wire::request::{RequestHead, VERSION_OFFSET};
 use crate::wire::versions::VERSION_NO_BROKER_KNOWS;
-use crate::wire::{Foreign, WireError, sasl};
+use crate::wire::{Cursor, Foreign, WireError, sasl};
 
 /// A client id and a transactional id of 32 KiB each, and as much again for tags.
 const LONGEST_FRONT: usize = 128 << 10;
@@ -15,7 +15,7 @@ impl Relay {
     /// Judges the client's next bytes.
     pub fn on_request(&mut self, input: &[u8], context: &mut impl Context) -> Result<Step, Fault> {
         if self.purpose == Purpose::Passthrough {
-            return Ok(Step::Pass(PASSTHROUGH_RUN));
+            return self.admit_client(context).map(|()| Step::Pass(PASSTHROUGH_RUN));
         }
         if self.request_rest > 0 {
             return Ok(Step::Pass(std::mem::take(&mut self.request_rest) as usize));
@@ -36,8 +36,8 @@ impl Relay {
             return Ok(Step::Hold);
         }
         let size = self.frame_size(input, context.limits().request_size)?;
-        if self.login.awaits_bare_token() {
-            return self.judge_bare_token(size, context);
+        if self.login.awaited_token().is_some_and(|exchange| exchange.bare) {
+            return self.judge_bare_token(input, size, context);
         }
         let head = RequestHead::read(input, size)?;
         if sasl::is_bare_ticket(&head) {
@@ -49,7 +49,7 @@ impl Relay {
         if self.purpose == Purpose::ProxyLoggedIn && !self.closing && is_probe(&head)? {
             return self.judge_probe(&head, input, size, context);
         }
-        self.admit(head.api, context)?;
+        self.admit_request(head.api, context)?;
         let expects_response = head.expects_response()?;
         if self.closing && expects_response {
             return Ok(Step::Drop(size));
@@ -57,12 +57,8 @@ impl Relay {
         if !self.seen_request || head.api.key == api::API_VERSIONS {
             introduce(&head, context)?;
         }
-        match head.api.key {
-            api::SASL_HANDSHAKE => self.login.on_handshake(head.api.version, head.body()?.text()?),
-            api::SASL_AUTHENTICATE if self.purpose == Purpose::Borrowed => {
-                self.login.on_token(head.body()?.count()?)?;
-            }
-            _ => {}
+        if matches!(head.api.key, api::SASL_HANDSHAKE | api::SASL_AUTHENTICATE) {
+            self.judge_sasl(&head, context)?;
         }
 
         self.seen_request = true;
@@ -113,41 +109,28 @@ impl Relay {
         }
     }
 
-    fn admit(&self, api: Api, context: &impl Context) -> Result<(), Fault> {
-        if context.denies(api.key) {
-            return Err(Fault::Denied(api.key));
-        }
-        if !api.is_understood() && api.key != api::API_VERSIONS {
-            return Err(Fault::VersionNotOffered(api));
-        }
-        match self.purpose {
-            Purpose::Borrowed if !login::is_part(api) => Err(Fault::NotLogin(api)),
-            Purpose::ProxyLoggedIn if matches!(api.key, api::SASL_HANDSHAKE | api::SASL_AUTHENTICATE) => {
-                Err(Fault::LoginNotWanted)
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// To a client that is lent a login this is a listener without SASL, and another kafgate must be told so.
     fn judge_probe(
         &mut self,
         head: &RequestHead<'_>,
         input: &[u8],
         size: usize,
-        context: &impl Context,
+        context: &mut impl Context,
     ) -> Result<Step, Stop> {
+        self.admit_client(context)?;
         input.get(..size).ok_or(WireError::Incomplete(size))?;
         self.seen_request = true;
         self.owed.push_back(Owed { api: head.api, correlation_id: Some(head.correlation_id), asked_at: context.now() });
         Ok(Step::Replace(size, sasl::probe_stand_in(head.correlation_id)))
     }
 
-    fn judge_bare_token(&mut self, size: usize, context: &impl Context) -> Result<Step, Stop> {
+    fn judge_bare_token(&mut self, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         if self.closing {
             return Ok(Step::Drop(size));
         }
-        if self.login.on_token(size - 4)? {
+        let mut token = Cursor::new(input, size, false);
+        token.skip(4)?;
+        if self.judge_token(token, size - 4, None, context)? {
             let api = Api { key: api::SASL_AUTHENTICATE, version: 0 };
             self.owed.push_back(Owed { api, correlation_id: None, asked_at: context.now() });
         }

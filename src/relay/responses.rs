@@ -69,7 +69,7 @@ impl Relay {
 
         let oldest = self.owed.front().copied();
         let step = if let Some(Owed { correlation_id: None, .. }) = oldest {
-            self.judge_token_reply(true, size - 4, size)
+            self.judge_token_reply(false, size - 4, size, context)?
         } else {
             let mut head = Cursor::new(input, size, false);
             head.skip(4)?;
@@ -83,7 +83,11 @@ impl Relay {
             }
         };
         if let Some(Owed { api, asked_at, .. }) = self.owed.pop_front() {
-            self.answered = self.answered.max(if login::is_part(api) { Answered::Login } else { Answered::Request });
+            if login::is_part(api) {
+                self.answered = self.answered.max(Answered::Login);
+            } else {
+                (self.answered, self.failed_login) = (Answered::Request, None);
+            }
             self.writes.on_response();
             context.note(Event::Response { key: api.key, asked_at });
         }
@@ -115,7 +119,8 @@ impl Relay {
     fn judge_body(&mut self, api: Api, input: &[u8], size: usize, context: &mut impl Context) -> Result<Step, Stop> {
         match (api.key, Layout::of(api)) {
             (api::API_VERSIONS, _) => {
-                let mut frame = versions::capped(hold(input, size, context)?, api.version)?;
+                let mut frame =
+                    versions::capped(hold(input, size, context)?, api.version, &context.apis_not_offered())?;
                 if let Some(id) = context.id_for_probe().filter(|_| api.version == 0) {
                     versions::mark(&mut frame, id);
                 }
@@ -125,14 +130,15 @@ impl Relay {
                 Ok(Step::Replace(size, sasl::no_login_wanted(&hold(input, size, context)?[4..HEAD])))
             }
             (api::SASL_HANDSHAKE, _) => {
-                let accepted = body(api, input, size)?.i16()? == 0;
-                self.login.on_handshake_reply(accepted, self.purpose)?;
+                // Held whole, so that a refusal can follow it.
+                let error = body(api, hold(input, size, context)?, size)?.i16()?;
+                self.judge_handshake_reply(error)?;
                 Ok(Step::Pass(size))
             }
-            (api::SASL_AUTHENTICATE, _) if self.purpose == Purpose::Borrowed => {
+            (api::SASL_AUTHENTICATE, _) if self.login.unanswered_token().is_some() => {
                 let mut reply = body(api, hold(input, size, context)?, size)?;
                 let (error, _message, token_size) = (reply.i16()?, reply.text()?, reply.count()?);
-                Ok(self.judge_token_reply(error == 0, token_size, size))
+                Ok(self.judge_token_reply(error != 0, token_size, size, context)?)
             }
             (_, Layout::Unread) => Ok(Step::Pass(size)),
             (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, context),
@@ -144,11 +150,6 @@ impl Relay {
                 self.go_on(input, context)
             }
         }
-    }
-
-    fn judge_token_reply(&mut self, accepted: bool, token_size: usize, size: usize) -> Step {
-        let logged_in = self.login.on_token_reply(accepted, token_size);
-        if logged_in && self.purpose == Purpose::Borrowed { Step::LoggedIn(size) } else { Step::Pass(size) }
     }
 
     /// Holds a response only as far as its last address: Metadata's topics stream.

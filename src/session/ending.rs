@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::io;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use crate::metrics::CloseReason;
-use crate::net::tls::{Leg, explain};
+use crate::net::tls::{Distrust, Leg, explain};
+use crate::policy::Refusal;
 use crate::relay::Fault;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,11 +15,13 @@ pub struct Ending {
     pub reason: CloseReason,
     /// The cause and its fix, where the reason does not say it all.
     pub detail: Option<Box<str>>,
+    /// The client entry that refused it.
+    pub entry: Option<Arc<str>>,
 }
 
 impl Ending {
     pub fn new(reason: CloseReason, detail: impl Display) -> Self {
-        Self { reason, detail: Some(detail.to_string().into()) }
+        Self { reason, detail: Some(detail.to_string().into()), entry: None }
     }
 
     pub fn not_allowed(client: IpAddr) -> Self {
@@ -60,12 +64,32 @@ impl Ending {
 
 impl From<CloseReason> for Ending {
     fn from(reason: CloseReason) -> Self {
-        Self { reason, detail: None }
+        Self { reason, detail: None, entry: None }
     }
 }
 
 impl From<Fault> for Ending {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.reason(), fault)
+        match fault {
+            Fault::Refused(refusal) | Fault::LoginRefused { refusal, .. } => refusal.into(),
+            _ => Self::new(fault.reason(), fault),
+        }
+    }
+}
+
+impl From<Refusal> for Ending {
+    fn from(refusal: Refusal) -> Self {
+        Self { entry: refusal.entry().cloned(), ..Self::new(refusal.reason(), refusal) }
+    }
+}
+
+impl From<Distrust> for Ending {
+    fn from(distrust: Distrust) -> Self {
+        let reason = match distrust {
+            Distrust::Expired => CloseReason::CertificateExpired,
+            Distrust::Revoked => CloseReason::CertificateRevoked,
+            Distrust::Untrusted => CloseReason::CertificateUntrusted,
+        };
+        Self::new(reason, distrust)
     }
 }

@@ -3,30 +3,38 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::net::TcpStream;
 use tracing::warn;
 
 use super::account::{Account, Parts, count_unsent};
+use super::admission::Admission;
 use super::ending::Ending;
+use super::entry::client_text;
+use super::report::Report;
 use super::shared::{Shared, State};
-use super::table::{SessionPermit, client_text};
+use super::table::SessionPermit;
 use super::{CloseOrder, Host};
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::cluster::{ClusterHandle, Settings};
 use crate::config::{Cluster, Limits};
 use crate::metrics::{BrokerMetrics, CloseReason};
-use crate::policy::allows;
-use crate::relay::{Context, Event, Relay};
+use crate::net::Stream;
+use crate::policy::Refusal;
+use crate::relay::{Basis, Context, Event, Relay};
 use crate::routing::{ClusterMap, Endpoint, Extent, OtherCluster, Source};
 use crate::wire::versions::CLIENT_ID;
+
+/// What a client that may no longer be here gets for the responses that it is owed. No new request waits for one.
+const CUT_OFF_WITHIN: Duration = Duration::from_millis(500);
 
 pub(super) struct SessionHost {
     pub shared: Arc<Shared>,
     pub cluster: Arc<ClusterHandle>,
     pub settings: Arc<Settings>,
     pub permit: SessionPermit,
+    pub admission: Admission,
     pub endpoint: Endpoint,
     pub series: Arc<BrokerMetrics>,
     /// The broker that the endpoint led to when it was dialled.
@@ -48,6 +56,7 @@ impl SessionHost {
         cluster: Arc<ClusterHandle>,
         endpoint: Endpoint,
         permit: SessionPermit,
+        admission: Admission,
     ) -> Self {
         let (series, settings, state) = (cluster.series(endpoint), cluster.settings(), shared.state.load_full());
         series.sessions.inc();
@@ -56,6 +65,7 @@ impl SessionHost {
             cluster,
             settings,
             permit,
+            admission,
             endpoint,
             series,
             routed_to: None,
@@ -89,9 +99,15 @@ impl SessionHost {
         }
     }
 
-    /// Why a session that was let in must go now.
-    fn why_unwanted(&self) -> Option<Ending> {
-        let client = self.permit.entry.details().client.ip();
+    /// Waits for the dial, if there has been none yet, so that the lines name the broker and the source port.
+    pub fn report_admission(&mut self) {
+        if self.source.is_some() && std::mem::take(&mut self.admission.is_unreported) {
+            Report::of(&self.shared, &self.permit.entry).admitted();
+        }
+    }
+
+    /// Why the client must come back on a new connection.
+    fn why_outdated(&self) -> Option<Ending> {
         let endpoints = self.state.listeners.get(&self.listener).into_iter().flatten();
         let Some(&(_, endpoint)) = endpoints.into_iter().find(|(cluster, _)| Arc::ptr_eq(cluster, &self.cluster))
         else {
@@ -102,7 +118,7 @@ impl SessionHost {
                 CloseReason::PortReassigned,
                 format_args!("the port of broker {was} has passed to broker {now}"),
             )),
-            _ => (!allows(&self.settings.config, client)).then(|| Ending::not_allowed(client)),
+            _ => None,
         }
     }
 }
@@ -132,8 +148,30 @@ impl Context for SessionHost {
         &self.state.config.limits
     }
 
+    #[inline]
     fn denies(&self, key: i16) -> bool {
-        self.settings.config.deny_apis.contains(&key)
+        self.settings.config.deny_apis.contains(&key) || self.admission.denies(key, &self.cluster, &self.permit.entry)
+    }
+
+    fn apis_not_offered(&self) -> Vec<i16> {
+        self.admission.apis_not_offered(&self.settings, &self.permit.entry)
+    }
+
+    fn oauth_user_claim(&self) -> &str {
+        &self.settings.config.oauth_user_claim
+    }
+
+    fn claim(&mut self, user: Option<String>) -> Result<(), Refusal> {
+        self.admission.claim(user, &self.settings, &self.permit.entry)
+    }
+
+    fn admit(&mut self, basis: Basis) -> Result<(), Refusal> {
+        let Self { shared, settings, permit, admission, now, .. } = self;
+        if admission.admit(basis, settings, &permit.entry, &shared.quotas, *now)? {
+            admission.is_unreported = true;
+            self.report_admission();
+        }
+        Ok(())
     }
 
     fn may_hold(&mut self, bytes: usize) -> bool {
@@ -159,6 +197,7 @@ impl Context for SessionHost {
                 warn!(cluster = &**self.cluster.name(), %client, detail, "too many requests in flight");
             }
             Event::InFlightLimitReached => {}
+            Event::Mechanism(name) => self.admission.start_login(name),
         }
     }
 }
@@ -200,14 +239,21 @@ impl Host for SessionHost {
         count_unsent(&self.permit, client);
     }
 
-    fn news(&mut self) -> Option<Option<CloseOrder>> {
+    fn news(&mut self, client: &Stream) -> Option<Option<CloseOrder>> {
         if !self.permit.entry.take_notice() {
             return None;
         }
         (self.state, self.settings) = (self.shared.state.load_full(), self.cluster.settings());
+        let outdated = match self.admission.review(client, &self.settings, &self.permit.entry, &self.shared.quotas) {
+            Err(ending) if ending.reason == CloseReason::Reconfigured => Some(ending),
+            Err(ending) => {
+                let order = CloseOrder::new(self.now, self.now + CUT_OFF_WITHIN, ending);
+                return Some(Some(CloseOrder { hurry_at: Some(self.now), ..order }));
+            }
+            Ok(()) => self.why_outdated(),
+        };
         let cut_at = self.now + self.state.config.drain.deadline;
-        let unwanted = self.why_unwanted().map(|ending| CloseOrder::new(self.now, cut_at, ending));
         let drained = self.shared.drain.load().as_ref().and_then(|plan| plan.order_for(self.permit.entry.opened));
-        Some(drained.or(unwanted))
+        Some(drained.or(outdated.map(|ending| CloseOrder::new(self.now, cut_at, ending))))
     }
 }

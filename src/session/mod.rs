@@ -1,18 +1,22 @@
 //! One session from admission to close, and the table of all.
 
 mod account;
+mod admission;
 mod budget;
-mod close_log;
 mod closing;
 mod connect;
 mod ending;
+mod entry;
 mod flow;
 mod host;
 mod lifecycle;
 mod pump;
+mod quotas;
+mod report;
 mod shared;
 mod table;
 mod timing;
+mod upstream;
 mod usage;
 
 use std::time::Instant;
@@ -20,15 +24,19 @@ use std::time::Instant;
 use tokio::net::TcpStream;
 
 pub use account::{Parts, within_budget};
+pub use admission::Entered;
 pub use budget::Budget;
-pub use close_log::log_refusal;
 pub use ending::Ending;
-pub use lifecycle::{Admitted, Session};
+pub use entry::{ClientIdentity, SessionStatus};
+pub use lifecycle::{Arrived, Session};
 pub use pump::{Pause, Pump};
+pub use quotas::{Charge, EntryCounts, Quotas};
+pub use report::{Refused, log_refusal};
 pub use shared::{DrainPlan, Listeners, Shared, State};
-pub use table::{Reached, SessionPermit, SessionStatus, SessionTable};
+pub use table::{Reached, SessionPermit, SessionTable};
 
 use crate::config::Cluster;
+use crate::net::Stream;
 use crate::relay::{Context, Relay};
 
 /// What a pump needs from the server, beyond what the state machine does.
@@ -44,7 +52,7 @@ pub trait Host: Context {
     /// Tells the memory budget what the kernel will keep of a session that has ended.
     fn count_unsent(&self, client: &TcpStream);
     /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
-    fn news(&mut self) -> Option<Option<CloseOrder>>;
+    fn news(&mut self, client: &Stream) -> Option<Option<CloseOrder>>;
 }
 
 /// Close at the first quiet point from `at`, and in any case by `cut_at`.

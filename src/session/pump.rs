@@ -126,7 +126,7 @@ impl Pump {
     /// Continues with no pause when the sockets allow no more.
     fn move_bytes(&mut self, cx: &mut Context<'_>, host: &mut impl Host) -> ControlFlow<Ending, Option<Pause>> {
         let now = host.now();
-        if let Some(order) = host.news() {
+        if let Some(order) = host.news(&self.client) {
             self.reschedule = true;
             if let Some(order) = order {
                 self.apply(cx, Event::Ordered(order), now)?;
@@ -257,6 +257,9 @@ impl Pump {
                 // Not even an acks=0 record may go to another cluster, or into the middle of a login.
                 if matches!(fault, Fault::OtherCluster(_) | Fault::LoginEndUnknown(_)) {
                     self.requests.ignore_source();
+                }
+                if let Fault::LoginRefused { answer, .. } = &fault {
+                    self.responses.end_with(answer);
                 }
                 fault.into()
             }

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use arc_swap::{ArcSwap, ArcSwapOption};
 
 use super::CloseOrder;
+use super::quotas::Quotas;
 use super::table::SessionTable;
+use crate::audit::Audit;
 use crate::cluster::ClusterHandle;
 use crate::config::Config;
 use crate::metrics::CloseReason;
@@ -19,6 +21,8 @@ use crate::routing::Endpoint;
 pub struct Shared {
     pub state: ArcSwap<State>,
     pub sessions: Arc<SessionTable>,
+    pub quotas: Quotas,
+    pub audit: Audit,
     pub drain: ArcSwapOption<DrainPlan>,
     pub cut_at_deadline: AtomicUsize,
 }

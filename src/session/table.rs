@@ -2,25 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::{Instant, SystemTime};
 
 use tokio::sync::Notify;
 
 use super::budget::Holder;
-use super::usage::{Holding, Usage};
+use super::entry::{Entry, SessionStatus, lock};
+use super::usage::Usage;
 use crate::addr::NodeId;
-use crate::cluster::ClusterHandle;
 use crate::policy::{Excess, Occupancy, Origin, SessionLimit};
-use crate::routing::Endpoint;
 
 /// Client addresses whose history is kept. When one more comes, the half that was seen least lately is forgotten.
 const MOST_REMEMBERED: usize = 20_000;
-/// A client chooses its id, up to 32 KiB of it.
-const LONGEST_TEXT: usize = 200;
 
 /// The clusters and brokers whose endpoints a client address has connected to; `None` is the bootstrap port.
 pub type Reached = BTreeSet<(Arc<str>, Option<NodeId>)>;
@@ -40,53 +35,6 @@ struct Inner {
     reached: HashMap<IpAddr, (Instant, Reached)>,
 }
 
-pub struct Entry {
-    id: u64,
-    pub opened: Instant,
-    details: Mutex<Details>,
-    pub bytes_to_broker: AtomicU64,
-    pub bytes_to_client: AtomicU64,
-    /// See [`Entry::set_in_flight`].
-    oldest_request: AtomicU64,
-    in_flight: AtomicU64,
-    pub holding: Holding,
-    notified: AtomicBool,
-    waker: OnceLock<Waker>,
-}
-
-#[derive(Clone)]
-pub struct Details {
-    pub client: SocketAddr,
-    /// Whose limit it counts towards.
-    pub origin: Origin,
-    pub through: Option<(Arc<ClusterHandle>, Endpoint)>,
-    pub broker: Option<NodeId>,
-    pub upstream_source: Option<SocketAddr>,
-    pub client_id: Option<Box<str>>,
-    pub software: Option<Box<str>>,
-}
-
-/// One open session. The texts are the client's own, and may be hostile.
-#[derive(Clone, Debug)]
-pub struct SessionStatus {
-    pub id: u64,
-    /// `None` until the handshake has ended.
-    pub cluster: Option<String>,
-    pub client: SocketAddr,
-    pub client_id: Option<Box<str>>,
-    pub software: Option<Box<str>>,
-    pub via_bootstrap: bool,
-    pub broker: Option<NodeId>,
-    /// kafgate's end of the broker connection, which is what the broker logs.
-    pub upstream_source: Option<SocketAddr>,
-    pub age: Duration,
-    pub bytes_to_broker: u64,
-    pub bytes_to_client: u64,
-    pub requests_in_flight: u64,
-    /// Its API key and its age.
-    pub oldest_request: Option<(i16, Duration)>,
-}
-
 /// A session's place in the table, which ends when this is dropped.
 pub struct SessionPermit {
     table: Arc<SessionTable>,
@@ -104,28 +52,7 @@ impl SessionTable {
         let total = inner.open.len();
         inner.count_in(origin, total, limit)?;
         inner.next_id += 1;
-        let details = Details {
-            client,
-            origin,
-            through: None,
-            broker: None,
-            upstream_source: None,
-            client_id: None,
-            software: None,
-        };
-        let entry = Arc::new(Entry {
-            id: inner.next_id,
-            opened: Instant::now(),
-            details: Mutex::new(details),
-            bytes_to_broker: AtomicU64::new(0),
-            bytes_to_client: AtomicU64::new(0),
-            oldest_request: AtomicU64::new(0),
-            in_flight: AtomicU64::new(0),
-            holding: Holding::default(),
-            // A new session has yet to learn what the server wants.
-            notified: AtomicBool::new(true),
-            waker: OnceLock::new(),
-        });
+        let entry = Arc::new(Entry::new(inner.next_id, client, origin));
         inner.open.insert(entry.id, entry.clone());
         self.usage.open_session();
         Ok(SessionPermit { table: self.clone(), entry })
@@ -143,9 +70,19 @@ impl SessionTable {
     /// Has every session look again at what the server wants of it.
     pub fn notify_all(&self) {
         for entry in self.entries() {
-            entry.notified.store(true, Release);
-            entry.wake();
+            entry.notify();
         }
+    }
+
+    /// Has the sessions whose certificates have run out verify them again.
+    pub fn notify_expired(&self, now: SystemTime) {
+        lock(&self.inner).open.values().filter(|entry| entry.has_expired(now)).for_each(|entry| entry.notify());
+    }
+
+    /// Ends the sessions that `matches`, and returns them.
+    pub fn disconnect(&self, matches: impl Fn(&SessionStatus) -> bool) -> Vec<SessionStatus> {
+        let matching = self.entries().into_iter().map(|entry| (entry.status(), entry)).filter(|(it, _)| matches(it));
+        matching.inspect(|(_, entry)| entry.disconnect()).map(|(status, _)| status).collect()
     }
 
     /// Has every session that holds memory measure it again.
@@ -260,71 +197,4 @@ impl Drop for SessionPermit {
             self.table.emptied.notify_one();
         }
     }
-}
-
-impl Entry {
-    pub fn details(&self) -> MutexGuard<'_, Details> {
-        lock(&self.details)
-    }
-
-    /// Must come before the first [`Self::take_notice`], so that no notice is missed.
-    pub async fn wake_this_task(&self) {
-        let waker = std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        self.waker.get_or_init(|| waker);
-    }
-
-    pub fn take_notice(&self) -> bool {
-        self.notified.load(Acquire) && self.notified.swap(false, AcqRel)
-    }
-
-    /// The oldest request's key and its time in milliseconds share one word, so that no lock is taken.
-    pub fn set_in_flight(&self, count: usize, oldest: Option<(i16, Instant)>) {
-        if let Some((key, asked_at)) = oldest {
-            let millis = asked_at.saturating_duration_since(self.opened).as_millis() as u64;
-            self.oldest_request.store(millis << 16 | u64::from(key as u16), Relaxed);
-        }
-        self.in_flight.store(count as u64, Release);
-    }
-
-    fn ask_to_measure(&self) {
-        self.holding.ask();
-        self.wake();
-    }
-
-    fn wake(&self) {
-        if let Some(waker) = self.waker.get() {
-            waker.wake_by_ref();
-        }
-    }
-
-    fn status(&self) -> SessionStatus {
-        let details = self.details().clone();
-        let (age, in_flight) = (self.opened.elapsed(), self.in_flight.load(Acquire));
-        let oldest = self.oldest_request.load(Relaxed);
-        SessionStatus {
-            id: self.id,
-            cluster: details.through.as_ref().map(|(cluster, _)| cluster.name().to_string()),
-            client: details.client,
-            client_id: details.client_id,
-            software: details.software,
-            via_bootstrap: matches!(details.through, Some((_, Endpoint::Bootstrap))),
-            broker: details.broker,
-            upstream_source: details.upstream_source,
-            age,
-            bytes_to_broker: self.bytes_to_broker.load(Relaxed),
-            bytes_to_client: self.bytes_to_client.load(Relaxed),
-            requests_in_flight: in_flight,
-            oldest_request: (in_flight > 0)
-                .then(|| (oldest as i16, age.saturating_sub(Duration::from_millis(oldest >> 16)))),
-        }
-    }
-}
-
-/// No update under these locks can be left half done, so a panic elsewhere need not spread.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(super) fn client_text(bytes: &[u8]) -> Box<str> {
-    String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_TEXT)]).into()
 }

@@ -9,6 +9,8 @@ pub const FIND_COORDINATOR: i16 = 10;
 pub const SASL_HANDSHAKE: i16 = 17;
 pub const API_VERSIONS: i16 = 18;
 pub const SASL_AUTHENTICATE: i16 = 36;
+/// Create, renew, expire and describe.
+pub const DELEGATION_TOKENS: std::ops::RangeInclusive<i16> = 38..=41;
 pub const DESCRIBE_CLUSTER: i16 = 60;
 pub const SHARE_FETCH: i16 = 78;
 pub const SHARE_ACKNOWLEDGE: i16 = 79;
@@ -19,7 +21,7 @@ pub fn newest_version(key: i16) -> Option<i16> {
         PRODUCE | METADATA => 13,
         FETCH => 18,
         FIND_COORDINATOR => 6,
-        DESCRIBE_CLUSTER | SHARE_FETCH | SHARE_ACKNOWLEDGE => 2,
+        DESCRIBE_CLUSTER | SHARE_FETCH | SHARE_ACKNOWLEDGE | SASL_AUTHENTICATE => 2,
         API_VERSIONS => 5,
         SASL_HANDSHAKE => 1,
         _ => return None,

@@ -8,6 +8,7 @@ pub mod hints;
 mod layout;
 pub mod request;
 pub mod sasl;
+pub mod user_name;
 pub mod versions;
 mod walker;
 

@@ -10,7 +10,8 @@ use kafgate::config::{self, Limits};
 use kafgate::metrics::CloseReason;
 use kafgate::net::tls::{Leg, TlsStream};
 use kafgate::net::{Arrival, Buffer, Stream};
-use kafgate::relay::{Context, Event, Purpose, Relay};
+use kafgate::policy::Refusal;
+use kafgate::relay::{Basis, Context, Event, Purpose, Relay};
 use kafgate::routing::{ClusterMap, Extent, OtherCluster};
 use kafgate::session::{CloseOrder, Ending, Host, Parts, Pump};
 use rustls::crypto::{CipherSuiteCommon, CryptoProvider, ring};
@@ -122,6 +123,22 @@ impl Context for Defaults {
         false
     }
 
+    fn apis_not_offered(&self) -> Vec<i16> {
+        Vec::new()
+    }
+
+    fn oauth_user_claim(&self) -> &str {
+        "sub"
+    }
+
+    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     fn may_hold(&mut self, _: usize) -> bool {
         true
     }
@@ -152,7 +169,7 @@ impl Host for Defaults {
 
     fn count_unsent(&self, _: &tokio::net::TcpStream) {}
 
-    fn news(&mut self) -> Option<Option<CloseOrder>> {
+    fn news(&mut self, _: &Stream) -> Option<Option<CloseOrder>> {
         None
     }
 }

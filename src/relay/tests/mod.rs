@@ -9,9 +9,10 @@ use std::time::Instant;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
 
-use super::{Context, Event, Fault, Purpose, Relay, Step};
+use super::{Basis, Context, Event, Fault, Purpose, Relay, Step};
 use crate::addr::{AdvertisedAddr, HostPort, NodeId};
 use crate::config::Limits;
+use crate::policy::Refusal;
 use crate::routing::{ClusterMap, Extent, OtherCluster};
 
 #[derive(Default)]
@@ -40,6 +41,22 @@ impl Context for FakeContext {
 
     fn denies(&self, _: i16) -> bool {
         false
+    }
+
+    fn apis_not_offered(&self) -> Vec<i16> {
+        Vec::new()
+    }
+
+    fn oauth_user_claim(&self) -> &str {
+        "sub"
+    }
+
+    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
+        Ok(())
     }
 
     fn may_hold(&mut self, _: usize) -> bool {

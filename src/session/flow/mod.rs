@@ -196,6 +196,13 @@ impl Flow {
         }
     }
 
+    /// As [`Self::ignore_source`], with a last frame of kafgate's own. No frame may be under way.
+    pub fn end_with(&mut self, frame: &[u8]) {
+        self.ignore_source();
+        self.buffer.replace(self.cleared..self.cleared, frame);
+        self.cleared += frame.len();
+    }
+
     /// Sends the sink its EOF, once.
     pub fn shut(&mut self, cx: &mut Context<'_>, sink: Option<&mut Stream>) {
         if !self.sink.is_closed() {

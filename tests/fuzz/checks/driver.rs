@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use kafgate::addr::{AdvertisedAddr, HostPort, NodeId};
 use kafgate::config::Limits;
-use kafgate::relay::{Context, Event, Fault, Step};
+use kafgate::policy::Refusal;
+use kafgate::relay::{Basis, Context, Event, Fault, Step};
 use kafgate::routing::{ClusterMap, Extent, OtherCluster};
 
 /// In every real host, and nowhere else.
@@ -38,6 +39,22 @@ impl Context for FakeContext {
 
     fn denies(&self, _: i16) -> bool {
         false
+    }
+
+    fn apis_not_offered(&self) -> Vec<i16> {
+        Vec::new()
+    }
+
+    fn oauth_user_claim(&self) -> &str {
+        "sub"
+    }
+
+    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
+        Ok(())
     }
 
     fn may_hold(&mut self, _: usize) -> bool {
