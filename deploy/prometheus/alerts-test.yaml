@@ -147,6 +147,17 @@ tests:
             exp_annotations: { summary: "The certificate of orders on the client leg expires within 14 days" }
   - interval: 1m
     input_series:
+      - series: 'kafgate_crl_expiry_timestamp_seconds{instance="a", cluster="orders"}'
+        values: 660x40
+    alert_rule_test:
+      - { alertname: KafgateCrlExpired, eval_time: 10m }
+      - alertname: KafgateCrlExpired
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders }
+            exp_annotations: { summary: "A revocation list of orders is out of date, so newly revoked clients still get in" }
+  - interval: 1m
+    input_series:
       - series: 'kafgate_last_reload_successful{instance="a"}'
         values: 1x10 0x30
     alert_rule_test:

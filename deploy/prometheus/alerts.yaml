@@ -74,6 +74,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The certificate of {{ $labels.cluster }} on the {{ $labels.leg }} leg expires within 14 days"
+      - alert: KafgateCrlExpired
+        expr: kafgate_crl_expiry_timestamp_seconds < time()
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A revocation list of {{ $labels.cluster }} is out of date, so newly revoked clients still get in"
       - alert: KafgateCertificateRefused
         expr: kafgate_certificate_refused == 1
         for: 5m

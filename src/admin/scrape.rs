@@ -47,6 +47,10 @@ fn set_state(server: &Server, cluster: &ClusterHandle) {
     for (leg, refused) in refusals.into_iter().flatten() {
         metrics.certificate_refused.with_label_values(&[name, leg]).set(refused.into());
     }
+    if let Some(expiry) = settings.tls.as_ref().and_then(|tls| tls.crl_expires_at()) {
+        let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        metrics.crl_expiry.with_label_values(&[name]).set(seconds as i64);
+    }
     for (leg, expiry) in settings.certificate_expiries() {
         let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         metrics.certificate_expiry.with_label_values(&[name, leg]).set(seconds as i64);

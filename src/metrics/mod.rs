@@ -31,6 +31,7 @@ pub struct Metrics {
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
     pub certificate_refused: IntGaugeVec,
+    pub crl_expiry: IntGaugeVec,
     pub session_limit: IntGauge,
     pub memory_budget: IntGauge,
     pub memory_used: IntGauge,
@@ -80,6 +81,11 @@ impl Metrics {
                 "1 while changed TLS files cannot be used, and the ones before them are.",
                 &["cluster", "leg"],
             )?,
+            crl_expiry: gauges(
+                "crl_expiry_timestamp_seconds",
+                "When the first revocation list is due to be replaced.",
+                &["cluster"],
+            )?,
             session_limit: gauge("session_limit", "The most sessions that kafgate will hold.")?,
             memory_budget: gauge("memory_budget_bytes", "The memory that all sessions together may hold.")?,
             memory_used: gauge(
@@ -125,6 +131,7 @@ impl Metrics {
             &self.mode,
             &self.certificate_expiry,
             &self.certificate_refused,
+            &self.crl_expiry,
         ]
         .into_iter()
         .for_each(IntGaugeVec::reset);
