@@ -1,30 +1,44 @@
-//! Picks up changed certificates, keys and CA files. Live sessions keep what they began with.
+//! Picks up changed certificates, keys, CA files and revocation lists, and has open sessions verify their clients
+//! again.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use futures_util::{StreamExt, stream};
 use tracing::{error, info, warn};
 
 use crate::cluster::{ClusterHandle, Settings};
 use crate::entrance::advertised_hosts;
 use crate::metrics::Metrics;
-use crate::net::tls::TlsFileError;
+use crate::net::tls::{ServerContext, TlsFileError};
 use crate::routing::Snapshot;
 use crate::session::Shared;
 
-const INTERVAL: Duration = Duration::from_secs(1);
+/// A revoked client must stop within two seconds, even if one look finds the list half written.
+const INTERVAL: Duration = Duration::from_millis(500);
+/// Each cluster waits for its changed files to settle, and many may share one list.
+const CLUSTERS_AT_ONCE: usize = 16;
 
 pub(super) async fn watch(shared: Arc<Shared>, metrics: Arc<Metrics>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         shared.sessions.notify_expired(SystemTime::now());
-        for cluster in &shared.state.load_full().clusters {
-            let (settings, routes) = (cluster.settings(), cluster.routes());
-            if settings.tls.is_some() || settings.dialer.tls().is_some() {
-                let metrics = metrics.clone();
-                let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings, &routes)).await;
-            }
-        }
+        let state = shared.state.load_full();
+        let look = |cluster| look_at(cluster, &shared, metrics.clone());
+        stream::iter(&state.clusters).for_each_concurrent(CLUSTERS_AT_ONCE, look).await;
+    }
+}
+
+async fn look_at(cluster: &Arc<ClusterHandle>, shared: &Shared, metrics: Arc<Metrics>) {
+    let (settings, routes) = (cluster.settings(), cluster.routes());
+    if settings.tls.is_none() && settings.dialer.tls().is_none() {
+        return;
+    }
+    let trust_id = || cluster.settings().tls.as_ref().map(ServerContext::trust_id);
+    let before = trust_id();
+    let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings, &routes)).await;
+    if trust_id() != before {
+        shared.sessions.notify_all();
     }
 }
 
@@ -48,6 +62,11 @@ fn warn_of_flaws(settings: &Settings) {
         if expiry < SystemTime::now() {
             warn!(cluster, leg, expired_at = %humantime::format_rfc3339_seconds(expiry), "certificate has expired");
         }
+    }
+    if let Some(expiry) =
+        settings.tls.as_ref().and_then(ServerContext::crl_expires_at).filter(|at| *at < SystemTime::now())
+    {
+        warn!(cluster, expired_at = %humantime::format_rfc3339_seconds(expiry), "revocation list is out of date");
     }
     let host = &settings.config.bootstrap_endpoint.host;
     if settings.tls.as_ref().is_some_and(|tls| !tls.covers(host)) {

@@ -38,3 +38,12 @@ fn the_held_limit_applies_however_the_bytes_are_split() {
 fn a_bare_token_that_looks_like_an_api_key_passes_unchanged() {
     assert!(checks::requests::check(b"\x01\x28\x09\x00\x00\x2c\x01\x00\x00\x28\x28\x5b\xcf\x09\xda\xa5\x2e") > 0);
 }
+
+#[test]
+fn no_edit_makes_a_certificate_pass_or_a_store_or_list_panic() {
+    assert!(checks::certificates::check(&[]), "the samples themselves are good");
+    // A few edits leave more of a file to be read than many do.
+    let outcomes: Vec<_> =
+        random_inputs(1500).map(|input| checks::certificates::check(&input[..input.len() % 12])).collect();
+    assert!(outcomes.contains(&false));
+}

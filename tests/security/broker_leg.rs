@@ -55,7 +55,7 @@ fn a_broker_with_a_bad_certificate_is_refused() {
         (Ca::new().issue(&[&ip]), &["not signed by a trusted CA", "`ca`"]),
         (ca.issue(&["other.test", "10.9.8.7"]), &["is for other.test, 10.9.8.7, not", &ip]),
         (ca.issue_expired(&[&ip]), &["broker's certificate expired at 2020-01-02"]),
-        (ca.issue_with(&[""; 0], |params| params.is_ca = rcgen::IsCa::ExplicitNoCa), &["CN-only", "keytool"]),
+        (ca.issue_with(&[""; 0], |params| params.is_ca = rcgen::IsCa::ExplicitNoCa), &["is for kafka.test, not", &ip]),
     ];
     for (leaf, words) in cases {
         cluster.require_tls(leaf.server());

@@ -75,7 +75,7 @@ fn a_required_certificate_keeps_out_every_other_client() {
         (ca.client_as(&Ca::new().issue(&["app"])), ["not signed by a trusted CA", "client_ca"]),
         (ca.client_as(&ca.issue_expired(&["app"])), ["client's certificate expired", "2020-01-02"]),
         (ca.client_as(&for_servers), ["client's certificate", "clientAuth"]),
-        (ca.client_as(&Leaf::v1()), ["client's certificate is X.509 v1", "openssl"]),
+        (ca.client_as(&Leaf::v1()), ["not signed by a trusted CA", "its subject is CN=kafka.test"]),
     ] {
         assert_refused(rig.connect(config));
         rig.kafgate.await_words(&words);

@@ -21,19 +21,6 @@ fn command_of<T: std::fmt::Debug>(loaded: Result<T, TlsFileError>, words: &[&str
 }
 
 #[test]
-fn a_jks_store_is_converted_by_keytool() {
-    let ca = Ca::new();
-    let folder = Folder::with_pair(&ca);
-    folder.run(
-        "openssl pkcs12 -export -in cert.pem -inkey key.pem -passout env:PW -out first.p12
-         keytool -importkeystore -srckeystore first.p12 -srcstorepass $PW -destkeystore k.jks -deststoretype JKS -deststorepass $PW",
-    );
-    let command = command_of(folder.load("k.jks", "k.jks", Some(PASSWORD)), &["k.jks is a Java key store (JKS)"]);
-    folder.run(&format!("{command} -srcstorepass $PW -deststorepass $PW"));
-    handshake(ca.client(), folder.load("k.jks.p12", "k.jks.p12", Some(PASSWORD)).unwrap().config()).unwrap();
-}
-
-#[test]
 fn keys_under_old_encryption_are_encrypted_again() {
     let folder = Folder::with_pair(&Ca::new());
     for (make, what) in [
@@ -58,26 +45,12 @@ fn a_key_that_cannot_sign_is_replaced() {
         ("pkey -in dsa.p8 -out odd.key", "a DSA key"),
         ("pkey -in dsa.p8 -traditional -out odd.key", "a DSA key"),
         ("genrsa -out odd.key 1024", "an RSA key that is too short"),
-        ("ecparam -genkey -name secp521r1 -out odd.key", "an EC key on another curve"),
+        ("ecparam -genkey -name secp256k1 -out odd.key", "on another curve"),
     ] {
         folder.run(&format!("openssl {make}; openssl req -x509 -key odd.key -subj /CN=k -out odd.pem"));
         folder.run(&command_of(folder.load("odd.pem", "odd.key", None), &["odd.key holds", what]));
         folder.run("openssl x509 -req -in odd.key.csr -CA CA.pem -CAkey CA.key -copy_extensions copy -out new.pem");
         handshake(ca.client(), folder.load("new.pem", "odd.key.new", None).unwrap().config()).unwrap();
-    }
-}
-
-#[test]
-fn a_certificate_without_host_names_is_signed_again() {
-    let ca = Ca::new();
-    let folder = Folder::with_pair(&ca);
-    let cn_only = ca.issue_with(&[""; 0], |params| params.is_ca = rcgen::IsCa::ExplicitNoCa);
-    folder.write("cn.pem", cn_only.pem + &cn_only.key);
-    let v1 = Leaf::v1();
-    folder.write("v1.pem", v1.pem + &v1.key);
-    for (file, what) in [("v1.pem", "v1.pem holds an X.509 v1 certificate"), ("cn.pem", "cn.pem holds a CN-only")] {
-        folder.run(&command_of(folder.load(file, file, None), &[what, "subjectAltName"]));
-        handshake(ca.client(), folder.load(&format!("{file}.new"), file, None).unwrap().config()).unwrap();
     }
 }
 
@@ -169,7 +142,7 @@ fn the_wrong_file_is_called_what_it_is() {
         ("cert.pem", "public.pem", "public.pem holds a public key"),
         ("cert.pem", "two.pem", "two.pem holds 2 private keys"),
         ("empty", "key.pem", "empty is empty"),
-        ("text", "key.pem", "text is not PEM, DER or PKCS#12"),
+        ("text", "key.pem", "text is not PEM, DER, PKCS#12 or JKS"),
         ("absent", "key.pem", "absent cannot be read: No such file"),
         ("folder", "key.pem", "folder cannot be read: it is not a regular file"),
         ("pipe", "key.pem", "pipe cannot be read: it is not a regular file"),

@@ -54,6 +54,18 @@ impl Folder {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Runs one of the jobs of `Reference.java` here, and returns what it printed.
+    pub fn java(&self, job: &str) -> String {
+        self.write("Reference.java", include_str!("Reference.java"));
+        self.run(&format!("java Reference.java {job}"))
+    }
+
+    /// Serves `cert.pem`, and requires certificates from `ca`.
+    pub fn load_for_clients(&self, ca: &str, crl: Option<&str>) -> Result<ServerContext, TlsFileError> {
+        let (identity, crl) = (self.identity("cert.pem", "key.pem", None), crl.map(|name| self.path(name)));
+        ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Required(self.path(ca)), crl })
+    }
+
     pub fn identity(&self, cert: &str, key: &str, password: Option<&str>) -> Identity {
         Identity {
             cert: self.path(cert),

@@ -25,6 +25,7 @@ fn keys_load_in_each_encoding() {
         ("genrsa -traditional -out key.pem 2048", "BEGIN RSA PRIVATE KEY"),
         ("ecparam -genkey -name prime256v1 -out key.pem", "BEGIN EC PARAMETERS"),
         ("ecparam -genkey -name secp384r1 -noout -out key.pem", "BEGIN EC PRIVATE KEY"),
+        ("ecparam -genkey -name secp521r1 -noout -out key.pem", "BEGIN EC PRIVATE KEY"),
         ("genpkey -algorithm ed25519 -out key.pem", "BEGIN PRIVATE KEY"),
     ] {
         folder.run(&format!(

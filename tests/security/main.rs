@@ -1,12 +1,13 @@
 //! TLS on both legs, SASL pass-through and who gets in, against scripted brokers.
 //!
-//! The tests of file formats call `openssl`, `keytool` and `iconv`, and one of health checks runs `haproxy`.
+//! The tests of file formats call `openssl`, `java`, `keytool` and `iconv`, and one of health checks runs `haproxy`.
 
-#![allow(deprecated, reason = "the peers use ring, as kafgate does for records")]
+#![allow(deprecated, reason = "the tests of record limits change ring's cipher suites")]
 
 #[path = "../support/mod.rs"]
 mod support;
 
+mod certificate_kinds;
 mod folder;
 mod pki;
 mod refusal;
@@ -23,7 +24,11 @@ mod passthrough;
 mod record_limit;
 mod records;
 mod reload;
+mod revocation;
 mod sasl;
 mod secrets;
 mod settings;
 mod sni;
+mod stores;
+mod subjects;
+mod verdicts;

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertificateRevocationListParams, DnType, IsCa, Issuer, KeyPair,
+    RevokedCertParams,
+};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -12,6 +15,7 @@ use rustls::{
     ClientConfig, ClientConnection, ConfigBuilder, Connection, RootCertStore, ServerConfig, ServerConnection,
     WantsVerifier,
 };
+use x509_parser::parse_x509_certificate;
 
 use crate::folder::Folder;
 use crate::support::Cluster;
@@ -19,13 +23,17 @@ pub use crate::support::certificate::Leaf;
 use crate::support::certificate::roots;
 
 pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 pub fn client_builder(
     versions: &[&'static rustls::SupportedProtocolVersion],
 ) -> ConfigBuilder<ClientConfig, WantsVerifier> {
     ClientConfig::builder_with_provider(provider()).with_protocol_versions(versions).unwrap()
+}
+
+pub fn chain(pem: &str) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::unwrap).collect()
 }
 
 pub struct Ca {
@@ -78,6 +86,25 @@ impl Ca {
         Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))))
     }
 
+    /// A revocation list in PEM, due to be replaced at the start of `year`.
+    pub fn revoking(&self, revoked: &[&str], year: i32) -> String {
+        let entry = |pem: &&str| RevokedCertParams {
+            serial_number: parse_x509_certificate(&chain(pem)[0]).unwrap().1.raw_serial().to_vec().into(),
+            revocation_time: rcgen::date_time_ymd(2019, 1, 1),
+            reason_code: None,
+            invalidity_date: None,
+        };
+        let list = CertificateRevocationListParams {
+            this_update: rcgen::date_time_ymd(2019, 1, 1),
+            next_update: rcgen::date_time_ymd(year, 1, 1),
+            crl_number: 1.into(),
+            issuing_distribution_point: None,
+            revoked_certs: revoked.iter().map(entry).collect(),
+            key_identifier_method: rcgen::KeyIdMethod::Sha256,
+        };
+        list.signed_by(&self.issuer).unwrap().pem().unwrap()
+    }
+
     pub fn roots(&self) -> Arc<RootCertStore> {
         Arc::new(roots(&self.pem))
     }
@@ -109,10 +136,9 @@ impl Leaf {
         (Arc::new(builder.with_cert_resolver(log.clone())), log)
     }
 
-    fn pair(&self, provider: &CryptoProvider) -> CertifiedKey {
-        let chain = CertificateDer::pem_slice_iter(self.pem.as_bytes()).map(Result::unwrap).collect();
+    pub fn pair(&self, provider: &CryptoProvider) -> CertifiedKey {
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
-        CertifiedKey::new(chain, provider.key_provider.load_private_key(key).unwrap())
+        CertifiedKey::new(chain(&self.pem), provider.key_provider.load_private_key(key).unwrap())
     }
 }
 
@@ -137,7 +163,15 @@ impl ResolvesServerCert for SniLog {
 
 /// A handshake with `kafka.test`, in memory. Returns the client's side, or the first error of either.
 pub fn handshake(client: Arc<ClientConfig>, server: Arc<ServerConfig>) -> Result<Connection, rustls::Error> {
-    let mut client = Connection::from(ClientConnection::new(client, "kafka.test".try_into().unwrap())?);
+    handshake_with("kafka.test", client, server)
+}
+
+pub fn handshake_with(
+    host: &str,
+    client: Arc<ClientConfig>,
+    server: Arc<ServerConfig>,
+) -> Result<Connection, rustls::Error> {
+    let mut client = Connection::from(ClientConnection::new(client, host.to_owned().try_into().unwrap())?);
     let mut server = Connection::from(ServerConnection::new(server)?);
     while client.wants_write() || server.wants_write() {
         deliver(&mut client, &mut server)?;

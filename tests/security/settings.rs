@@ -91,7 +91,7 @@ fn a_file_that_cannot_be_loaded_stops_check_and_run() {
     let (cluster, folder) = (Cluster::start(&[1]), Folder::new());
     for setting in ["cluster.tls.cert", "cluster.upstream.tls.ca"] {
         let setup = Setup::new(&cluster).with(folder.setting(setting, [0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2]));
-        assert_never_runs(&cluster, &setup, &[setting, "JKS", "keytool -importkeystore"]);
+        assert_never_runs(&cluster, &setup, &[setting, "JKS", "keytool -list"]);
     }
 }
 

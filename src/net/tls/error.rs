@@ -28,7 +28,7 @@ pub(super) enum Fault {
     UnknownFormat,
     #[error("is UTF-16 text, and PEM is ASCII. Convert it")]
     Utf16,
-    #[error("is a Java key store that is cut short or damaged. To see what Java makes of it")]
+    #[error("is a Java key store (JKS) that is cut short or damaged. To see what Java makes of it")]
     BrokenJavaStore,
     #[error("is a JCEKS store with a secret key in it, which only Java reads. Convert it to PKCS#12")]
     SecretKeyEntry,

@@ -38,9 +38,11 @@ pub fn explain(error: &io::Error, leg: Leg) -> String {
     let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) else {
         return match (error.kind(), leg) {
             (ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe, Leg::Broker) => {
-                "the broker closed during the TLS handshake, as a PLAINTEXT or SASL_PLAINTEXT listener does; \
-                 bootstrap from its TLS listener, or remove [cluster.upstream.tls]"
-                    .to_owned()
+                format!(
+                    "the broker closed during the TLS handshake and gave no reason. If its listener has TLS, it lacks \
+                     what kafgate needs: {ALGORITHMS}. If it is PLAINTEXT or SASL_PLAINTEXT, bootstrap from its TLS \
+                     listener, or remove [cluster.upstream.tls]"
+                )
             }
             (ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe, Leg::Client) => {
                 "the client closed during the TLS handshake; it may not trust `cert` of [cluster.tls]".to_owned()
@@ -126,6 +128,9 @@ fn objection(alert: AlertDescription, leg: Leg) -> String {
         (UnrecognisedName, Leg::Broker) => "does not serve the name that was sent as SNI; check `bootstrap`".to_owned(),
         (HandshakeFailure, Leg::Broker) => {
             format!("wants a client certificate in `cert` of {table}, or lacks what kafgate needs: {ALGORITHMS}")
+        }
+        (HandshakeFailure, Leg::Client) => {
+            "has no algorithm in common with kafgate, or refused its certificate".to_owned()
         }
         (ProtocolVersion, _) => "accepts neither TLS 1.2 nor 1.3".to_owned(),
         _ => "ended the TLS handshake".to_owned(),

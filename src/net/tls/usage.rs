@@ -16,6 +16,7 @@ pub(super) enum Role {
 #[derive(Clone, Debug)]
 pub(super) struct Usage {
     is_v1: bool,
+    is_self_issued: bool,
     /// `None` without basicConstraints.
     is_ca: Option<bool>,
     pub path_length: Option<u32>,
@@ -36,6 +37,7 @@ impl Usage {
         let purposes = parsed.extended_key_usage().map(|found| found.map(|found| found.value));
         Self {
             is_v1: parsed.version() == X509Version::V1,
+            is_self_issued: parsed.subject().as_raw() == parsed.issuer().as_raw(),
             is_ca: constraints.as_ref().map_or(Some(false), |found| found.map(|constraints| constraints.ca)),
             path_length: constraints.ok().flatten().and_then(|constraints| constraints.path_len_constraint),
             key: parsed.key_usage().map_or(Some(KeyUsage { flags: 0 }), |found| found.map(|found| *found.value)),
@@ -47,7 +49,10 @@ impl Usage {
 
     /// Whether it may sign other certificates. Only a trust anchor gets here without basicConstraints.
     pub fn may_issue(&self, rules: Rules) -> bool {
-        let is_ca = self.is_ca.unwrap_or(self.is_v1 || self.key.is_some() && rules != Rules::Java);
+        let is_ca = self.is_ca.unwrap_or(match rules {
+            Rules::Java => self.is_v1,
+            Rules::Kafgate | Rules::Librdkafka => self.is_self_issued && (self.is_v1 || self.key.is_some()),
+        });
         is_ca && self.key.is_none_or(|key| key.key_cert_sign())
     }
 

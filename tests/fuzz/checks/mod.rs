@@ -1,5 +1,6 @@
 //! What must hold for any input. The fuzz targets call these checks, and so does `cargo test`.
 
+pub mod certificates;
 pub mod config;
 pub mod requests;
 pub mod responses;

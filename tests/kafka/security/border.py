@@ -2,6 +2,8 @@
 
 from lab import INGRESS, Ca, Cluster, Listener, add_host, numbered
 
+from .kinds import P521, Kinds
+
 DOMAIN = "border.test"
 HOST = f"kafka.{DOMAIN}"
 BOOTSTRAP = f"{HOST}:9092"
@@ -21,6 +23,9 @@ LISTENERS = [
     Listener("UNPREPARED", 9098, "SASL_PLAINTEXT"),
     Listener("BY_PORT", 9099, "SSL", advertise=f"{HOST}:3000{{id}}"),
     Listener("BY_NAME", 9100, "SSL", advertise=f"kafka-{{id}}.{DOMAIN}:443"),
+    Listener("OLD", 9101, "SSL"),
+    Listener("OLD_12", 9102, "SSL"),
+    Listener("ED448", 9103, "SSL"),
 ]
 MODULES = "org.apache.kafka.common.security"
 PLAIN_MODULE = f"{MODULES}.plain.PlainLoginModule required"
@@ -33,6 +38,7 @@ class Border(Cluster):
 
     def __init__(self, kdc):
         self.kdc, self.inner_ca, self.outer_ca = kdc, Ca(), Ca()
+        self.kinds = Kinds()
         for name in ["kafka", "kafka-bootstrap", "kafka-other", *(f"kafka-{node}" for node in IDS)]:
             add_host(f"{name}.{DOMAIN}", INGRESS)
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name=app,password={PASSWORD}]" for bits in (256, 512)]
@@ -53,7 +59,14 @@ class Border(Cluster):
                 "ssl.truststore.type": "PEM",
                 "ssl.truststore.location": self.inner_ca.file,
                 **{f"listener.name.{name}.ssl.client.auth": "required" for name in ("mutual", "by_port", "by_name")},
+                "listener.name.old_12.ssl.enabled.protocols": "TLSv1.2",
             }
+            for name, key in [("old", P521), ("old_12", P521), ("ed448", "ed448")]:
+                self.broker_properties[node] |= {
+                    f"listener.name.{name}.ssl.keystore.location": self.kinds.issue(self.host(node), key),
+                    f"listener.name.{name}.ssl.truststore.location": self.kinds.ca.file,
+                    f"listener.name.{name}.ssl.client.auth": "required",
+                }
         super().start(*nodes)
 
     def _sasl_properties(self):
