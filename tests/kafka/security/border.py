@@ -2,7 +2,7 @@
 
 from lab import INGRESS, Ca, Cluster, Listener, add_host, numbered
 
-from .kinds import P521, Kinds
+from .kinds import DSA, P521, Kinds
 
 DOMAIN = "border.test"
 HOST = f"kafka.{DOMAIN}"
@@ -25,7 +25,7 @@ LISTENERS = [
     Listener("BY_NAME", 9100, "SSL", advertise=f"kafka-{{id}}.{DOMAIN}:443"),
     Listener("OLD", 9101, "SSL"),
     Listener("OLD_12", 9102, "SSL"),
-    Listener("ED448", 9103, "SSL"),
+    Listener("DSA", 9103, "SSL"),
 ]
 MODULES = "org.apache.kafka.common.security"
 PLAIN_MODULE = f"{MODULES}.plain.PlainLoginModule required"
@@ -61,7 +61,7 @@ class Border(Cluster):
                 **{f"listener.name.{name}.ssl.client.auth": "required" for name in ("mutual", "by_port", "by_name")},
                 "listener.name.old_12.ssl.enabled.protocols": "TLSv1.2",
             }
-            for name, key in [("old", P521), ("old_12", P521), ("ed448", "ed448")]:
+            for name, key in [("old", P521), ("old_12", P521), ("dsa", DSA)]:
                 self.broker_properties[node] |= {
                     f"listener.name.{name}.ssl.keystore.location": self.kinds.issue(self.host(node), key),
                     f"listener.name.{name}.ssl.truststore.location": self.kinds.ca.file,

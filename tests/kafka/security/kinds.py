@@ -8,6 +8,7 @@ from lab import tools
 
 FUNCTIONS = Path(__file__).parents[2] / "security" / "issue.sh"
 P521 = "ec -pkeyopt ec_paramgen_curve:P-521"
+DSA = "dsa:dsa.parameters"
 STORE_PASSWORD = "changeit"
 
 
@@ -17,6 +18,7 @@ class Kinds:
     def __init__(self):
         self._folder = tools.scratch("kinds")
         self._run(f"KEY='{P521}' issue ca ca /CN=old basicConstraints=CA:TRUE")
+        self._run("openssl dsaparam -out dsa.parameters 2048")
         self.ca = SimpleNamespace(file=self._folder / "ca.pem")
 
     def issue(self, name, key=P521):

@@ -23,6 +23,5 @@ def test_they_work_on_both_legs(border, kafgate, each, store, listener):
 
 def test_a_broker_with_no_algorithm_in_common_is_told_what_kafgate_needs(border, kafgate):
     upstream = {"tls": {"ca": border.kinds.ca.file}}
-    gate = kafgate(config=border.gate("ED448", upstream=upstream, plaintext_clients=True))
+    gate = kafgate(config=border.gate("DSA", upstream=upstream, plaintext_clients=True))
     await_words(gate, "lacks what kafgate needs", "P-521 or Ed25519")
-    print(gate.output)
