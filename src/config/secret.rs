@@ -13,7 +13,7 @@ use super::read_at_most;
 const LARGEST_MIB: u64 = 1;
 
 /// Where a secret is. It is read at each use, so a changed file is picked up.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Secret {
     File {
         setting: &'static str,

@@ -51,7 +51,7 @@ pub enum Verify {
 }
 
 /// A certificate chain and its key. Both may name one PEM or PKCS#12 file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub cert: PathBuf,
     pub key: PathBuf,

@@ -84,7 +84,7 @@ pub struct Login {
     pub log_in_clients: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Credentials {
     Plain {
         username: String,
@@ -123,8 +123,17 @@ pub enum Credentials {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ScramHash {
     Sha256,
     Sha512,
+}
+
+impl ScramHash {
+    pub const fn mechanism(self) -> &'static str {
+        match self {
+            Self::Sha256 => "SCRAM-SHA-256",
+            Self::Sha512 => "SCRAM-SHA-512",
+        }
+    }
 }
