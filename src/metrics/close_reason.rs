@@ -35,6 +35,7 @@ pub enum CloseReason {
     BrokerTls,
     DialFailed,
     LoginFailed,
+    NoToken,
     NoRoute,
     WrongCluster,
 
