@@ -9,8 +9,8 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
+pub use platform::{choose_port_at_connect, give_up_after, reset, socket_memory, unlimit_buffers};
 pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, splice};
-pub use platform::{give_up_after, reset, socket_memory, unlimit_buffers};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -175,6 +175,11 @@ mod platform {
         set_option(socket, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, interval.as_millis().clamp(1000, 120_000) as i32);
     }
 
+    /// A port that `bind` chooses serves one connection. One that `connect` chooses serves one to each broker.
+    pub fn choose_port_at_connect(socket: impl AsFd) {
+        set_option(socket, libc::IPPROTO_IP, libc::IP_BIND_ADDRESS_NO_PORT, 1);
+    }
+
     /// Resets the connection now, and keeps the descriptor.
     pub fn reset(socket: impl AsFd) {
         let _ = rustix::net::connect_unspec(socket);
@@ -239,6 +244,8 @@ mod platform {
     pub fn reset(socket: impl AsFd) {
         let _ = rustix::net::shutdown(socket, rustix::net::Shutdown::Both);
     }
+
+    pub fn choose_port_at_connect(_: impl AsFd) {}
 
     pub fn set_low_water(_: impl AsFd, _: usize) {}
 }

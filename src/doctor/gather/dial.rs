@@ -97,6 +97,7 @@ impl From<DialError> for Failure {
             DialError::TimedOut { stage: Stage::Tls, .. } => Self::Silent,
             DialError::Unreachable { source, .. } => Self::NoPath(source.kind().to_string()),
             DialError::Tunnel { tunnel, cause, .. } => Self::NoPath(format!("the tunnel at {tunnel} failed ({cause})")),
+            DialError::ForeignSource(_) | DialError::SourceFamily { .. } => Self::NoPath(error.to_string()),
             DialError::Tls { source, .. } => tls_failure(&source),
             DialError::InvalidName { .. } => {
                 Self::Certificate(CertificateFault::Other("no certificate can carry that name".to_owned()))

@@ -1,6 +1,7 @@
 //! Why a broker was not reached, with the setting that fixes it.
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +26,10 @@ pub enum DialError {
     Tls { advertised: RealAddr, source: io::Error },
     #[error("{advertised} is not a name that a certificate can carry; fix the broker's advertised.listeners")]
     InvalidName { advertised: RealAddr },
+    #[error("`source` is {0}, which is no address of this machine; add it to an interface, or correct the entry")]
+    ForeignSource(IpAddr),
+    #[error("`source` is {ip}, and {target} has no address of that family; give the entry one of the other")]
+    SourceFamily { ip: IpAddr, target: HostPort },
 }
 
 impl DialError {

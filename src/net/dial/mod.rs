@@ -1,24 +1,30 @@
 //! Reaching a broker: dial overrides, then names and TCP, then a tunnel, then TLS.
 
+mod caller;
 mod error;
 mod lookup_pool;
 mod race;
 mod resolve;
 mod secret;
+mod source;
 mod tunnel;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
+pub use caller::{Caller, EntryCertificate};
 pub use error::{DialError, Stage, TunnelError};
 pub use lookup_pool::THREADS as LOOKUP_THREADS;
 pub use resolve::Purpose;
 use resolve::Resolver;
 pub use secret::read_secret;
+pub use source::check_source;
 
 use super::tls::{ClientContext, TlsFileError, TlsStream};
 use super::{Stream, set_options};
@@ -45,16 +51,26 @@ impl Dialer {
 
     /// Connects to [`Self::target`]. TLS always sends and verifies `advertised`, wherever the bytes go.
     pub async fn dial(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
+        self.dial_as(Caller::default(), advertised, pinned).await
+    }
+
+    pub async fn dial_as(
+        &self,
+        caller: Caller<'_>,
+        advertised: &RealAddr,
+        pinned: Option<&RealAddr>,
+    ) -> Result<Stream, DialError> {
         let (target, deadline) = (self.target(advertised, pinned), self.deadline());
-        let socket = self.open_socket(&target, deadline).await?;
+        let socket = self.open_socket(caller.source, &target, deadline).await?;
         let Some(tls) = &self.tls else { return Ok(Stream::Plain(socket)) };
+        let tls = caller.tls_config(tls);
         // Boxed, as are the tunnels, so that a plain session's future has no room set aside for them.
         self.before(deadline, Stage::Tls, &target, Box::pin(secure(socket, tls, advertised))).await
     }
 
     /// As [`Self::dial`], but stops before TLS.
     pub async fn connect(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
-        self.open_socket(&self.target(advertised, pinned), self.deadline()).await.map(Stream::Plain)
+        self.open_socket(None, &self.target(advertised, pinned), self.deadline()).await.map(Stream::Plain)
     }
 
     /// The addresses that a dial would try. There are none under a tunnel, whose far end resolves names.
@@ -78,13 +94,18 @@ impl Dialer {
         self.upstream.pinned_target(advertised, pinned)
     }
 
-    async fn open_socket(&self, target: &HostPort, deadline: Instant) -> Result<TcpStream, DialError> {
+    async fn open_socket(
+        &self,
+        source: Option<IpAddr>,
+        target: &HostPort,
+        deadline: Instant,
+    ) -> Result<TcpStream, DialError> {
         let tcp = match &self.upstream.tunnel {
-            None => self.open_tcp(target, deadline).await?,
+            None => self.open_tcp(source, target, deadline).await?,
             Some(settings) => {
                 let failed = |cause| DialError::Tunnel { tunnel: settings.addr.clone(), target: target.clone(), cause };
                 let mut tcp = self
-                    .open_tcp(&settings.addr, deadline)
+                    .open_tcp(source, &settings.addr, deadline)
                     .await
                     .map_err(|error| failed(TunnelError::Unreachable(Box::new(error))))?;
                 let crossing = Box::pin(tunnel::cross(&mut tcp, settings, target));
@@ -96,10 +117,23 @@ impl Dialer {
         Ok(tcp)
     }
 
-    async fn open_tcp(&self, target: &HostPort, deadline: Instant) -> Result<TcpStream, DialError> {
-        let addrs =
+    async fn open_tcp(
+        &self,
+        source: Option<IpAddr>,
+        target: &HostPort,
+        deadline: Instant,
+    ) -> Result<TcpStream, DialError> {
+        let mut addrs =
             self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target, Purpose::Dial)).await?;
-        let connecting = async { race::connect(addrs).await.map_err(|source| DialError::of_connect(target, source)) };
+        if let Some(ip) = source {
+            addrs.retain(|addr| addr.is_ipv4() == ip.is_ipv4());
+            if addrs.is_empty() {
+                return Err(DialError::SourceFamily { ip, target: target.clone() });
+            }
+        }
+        let failed =
+            |error| source.and_then(|ip| check_source(ip).err()).unwrap_or(DialError::of_connect(target, error));
+        let connecting = async { race::connect(source, addrs).await.map_err(failed) };
         self.before(deadline, Stage::Connecting, target, connecting).await
     }
 
@@ -119,10 +153,10 @@ impl Dialer {
     }
 }
 
-async fn secure(socket: TcpStream, tls: &ClientContext, advertised: &RealAddr) -> Result<Stream, DialError> {
+async fn secure(socket: TcpStream, tls: Arc<ClientConfig>, advertised: &RealAddr) -> Result<Stream, DialError> {
     let failed = |source| DialError::Tls { advertised: advertised.clone(), source };
     // A trailing dot steers DNS. Neither SNI nor a certificate has one.
     let name = ServerName::try_from(advertised.host.trim_end_matches('.').to_owned())
         .map_err(|_| DialError::InvalidName { advertised: advertised.clone() })?;
-    TlsStream::connect(socket, tls.config(), name).await.map(Stream::Tls).map_err(failed)
+    TlsStream::connect(socket, tls, name).await.map(Stream::Tls).map_err(failed)
 }

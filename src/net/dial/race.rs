@@ -1,7 +1,7 @@
 //! Connecting to the first of several addresses that answers, after RFC 8305.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -9,19 +9,21 @@ use futures_util::stream::FuturesUnordered;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::source;
+
 /// How long an attempt runs alone before the next joins it. RFC 8305 recommends this figure.
 const HEAD_START: Duration = Duration::from_millis(250);
 
 /// An attempt that fails starts the next at once. The caller bounds the time.
-pub(super) async fn connect(addrs: Vec<SocketAddr>) -> io::Result<TcpStream> {
+pub(super) async fn connect(from: Option<IpAddr>, addrs: Vec<SocketAddr>) -> io::Result<TcpStream> {
     if let [only] = addrs[..] {
-        return TcpStream::connect(only).await;
+        return source::connect(from, only).await;
     }
     let mut waiting = alternate_families(addrs).into_iter();
     let mut attempts = FuturesUnordered::new();
     let mut failure: Option<io::Error> = None;
     loop {
-        attempts.extend(waiting.next().map(TcpStream::connect));
+        attempts.extend(waiting.next().map(|to| source::connect(from, to)));
         match timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => return Ok(stream),
             // A refusal shows that the host is there, which says more than a missing IPv6 route does.
@@ -67,7 +69,7 @@ mod tests {
         let (refusing, live) = (refusing(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let addrs = [silent.local_addr(), refusing.local_addr(), live.local_addr()].map(Result::unwrap);
 
-        let stream = timeout(Duration::from_secs(30), connect(addrs.to_vec())).await.unwrap().unwrap();
+        let stream = timeout(Duration::from_secs(30), connect(None, addrs.to_vec())).await.unwrap().unwrap();
 
         assert_eq!(stream.peer_addr().unwrap(), addrs[2]);
     }
@@ -75,7 +77,8 @@ mod tests {
     #[tokio::test]
     async fn when_all_refuse_so_does_the_dial() {
         let sockets = [refusing(), refusing()];
-        let error = connect(sockets.iter().map(|socket| socket.local_addr().unwrap()).collect()).await.unwrap_err();
+        let error =
+            connect(None, sockets.iter().map(|socket| socket.local_addr().unwrap()).collect()).await.unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused);
     }
 
