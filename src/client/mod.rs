@@ -5,7 +5,8 @@ mod error;
 mod exchange;
 mod login;
 pub mod partitions;
+pub mod tokens;
 
 pub use connection::{BrokerIdentity, Connection};
 pub use error::{Api, ClientError};
-pub use login::{Authenticator, renewal_delay};
+pub use login::{Authenticator, Token, renewal_delay};

@@ -124,7 +124,10 @@ impl ClusterHandle {
     }
 
     /// Returns once new sessions go by `settings`.
-    pub async fn reconfigure(&self, settings: Settings) {
+    pub async fn reconfigure(&self, mut settings: Settings) {
+        if let (Some(tokens), Some(old)) = (&mut settings.tokens, &self.settings().tokens) {
+            tokens.take_over(old);
+        }
         let (done, applied) = oneshot::channel();
         let _ = self.inbox.send(Message::Reconfigure(Arc::new(settings), done)).await;
         let _ = applied.await;

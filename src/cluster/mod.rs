@@ -2,14 +2,17 @@
 
 mod announce;
 mod driver;
+mod entries;
 mod handle;
 mod loops;
 mod probe;
 mod series;
 mod settings;
+mod tokens;
 
 pub use announce::announce;
 pub use driver::{start, survey};
 pub use handle::{ClusterHandle, View};
 pub use probe::dial_failure;
 pub use settings::Settings;
+pub use tokens::Tokens;

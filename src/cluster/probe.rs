@@ -13,7 +13,7 @@ use super::settings::Settings;
 use crate::addr::RealAddr;
 use crate::client::{Api, BrokerIdentity, ClientError, Connection};
 use crate::config::ClientTls;
-use crate::net::dial::{DialError, Purpose, Stage, TunnelError};
+use crate::net::dial::{Caller, DialError, Purpose, Stage, TunnelError};
 use crate::net::is_among_last;
 use crate::routing::{Event, Failure, FailureKind, Outcome, Probe, Question, Report, Source, Unroutable};
 use crate::wire::api::API_VERSIONS;
@@ -110,7 +110,7 @@ impl Task {
 
     async fn open(&mut self, probe: &Probe) -> Result<Connection, Failure> {
         let (target, authenticator) = (&probe.source.target, self.settings.authenticator.as_ref());
-        let stream = self.settings.dial(target).await.map_err(dial_failure)?;
+        let stream = self.settings.dial(Caller::default(), target).await.map_err(dial_failure)?;
         let mut connection = Connection::adopt(stream).await.map_err(of_first_request)?;
         if connection.kafgates().any(|id| id == self.own_id) {
             return Err(Failure::new(FailureKind::LeadsBack, Unroutable::LeadsBack));

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::entries::Entries;
+use super::tokens::Tokens;
 use crate::addr::{ListenAddr, RealAddr};
 use crate::client::Authenticator;
 use crate::config::{ClientTls, Cluster};
 use crate::net::Stream;
-use crate::net::dial::{DialError, Dialer};
+use crate::net::dial::{Caller, DialError, Dialer};
 use crate::net::tls::{ServerContext, TlsFileError};
 use crate::policy::Rules;
 use crate::routing::{Endpoint, Target, endpoints};
@@ -17,7 +19,10 @@ pub struct Settings {
     pub listeners: Vec<(ListenAddr, Endpoint)>,
     pub tls: Option<ServerContext>,
     pub rules: Rules,
-    pub dialer: Dialer,
+    pub dialer: Arc<Dialer>,
+    pub entries: Entries,
+    /// `None` without a login that could create them.
+    pub tokens: Option<Tokens>,
     pub(super) authenticator: Option<Authenticator>,
 }
 
@@ -27,18 +32,24 @@ impl Settings {
             ClientTls::Terminate(tls) => Some(ServerContext::load(tls)?),
             ClientTls::Off | ClientTls::Passthrough => None,
         };
+        let dialer = Arc::new(Dialer::new(&config.upstream, config.dead_peer_timeout)?);
+        let credentials = config.upstream.sasl.as_ref().map(|login| &login.credentials);
+        let authenticator = credentials.map(Authenticator::new);
+        let tokens = credentials.zip(authenticator.clone());
         Ok(Self {
             listeners: endpoints::listeners(&config),
             tls,
             rules: Rules::new(&config.clients),
-            dialer: Dialer::new(&config.upstream, config.dead_peer_timeout)?,
-            authenticator: config.upstream.sasl.as_ref().map(|login| Authenticator::new(&login.credentials)),
+            entries: Entries::load(&config.clients)?,
+            tokens: tokens.map(|(credentials, login)| Tokens::new(dialer.clone(), login, credentials.clone())),
+            dialer,
+            authenticator,
             config: Arc::new(config),
         })
     }
 
-    pub async fn dial(&self, target: &Target) -> Result<Stream, DialError> {
-        self.dialer.dial(target.real(), Some(&RealAddr(target.dialled().clone()))).await
+    pub async fn dial(&self, caller: Caller<'_>, target: &Target) -> Result<Stream, DialError> {
+        self.dialer.dial_as(caller, target.real(), Some(&RealAddr(target.dialled().clone()))).await
     }
 
     /// kafgate's own login, if it is lent to clients.
@@ -47,9 +58,11 @@ impl Settings {
         self.authenticator.as_ref().filter(|_| is_lent)
     }
 
-    /// When kafgate's own certificate expires, on each leg that has one.
-    pub fn certificate_expiries(&self) -> impl Iterator<Item = (&'static str, SystemTime)> {
+    /// When kafgate's own certificate expires, on each leg and for each entry that has one.
+    pub fn certificate_expiries(&self) -> impl Iterator<Item = (&str, SystemTime)> {
         let client = self.tls.as_ref().and_then(|tls| tls.expires_at()).map(|at| ("client", at));
-        client.into_iter().chain(self.dialer.tls().and_then(|tls| tls.expires_at()).map(|at| ("broker", at)))
+        let broker = self.dialer.tls().and_then(|tls| tls.expires_at()).map(|at| ("broker", at));
+        let entries = self.entries.certificates().filter_map(|(leg, it)| Some((leg, it.expires_at()?)));
+        client.into_iter().chain(broker).chain(entries)
     }
 }

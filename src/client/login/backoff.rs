@@ -6,7 +6,7 @@ const FIRST: Duration = Duration::from_secs(1);
 /// Also the longest that an outage lasts after its cause was fixed at the other end.
 const LONGEST: Duration = Duration::from_secs(30);
 
-pub(super) struct Backoff {
+pub(in crate::client) struct Backoff {
     pub cause: String,
     length: Duration,
     until: Instant,

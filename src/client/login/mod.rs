@@ -12,6 +12,9 @@ mod msk;
 mod msk_credentials;
 mod oauth;
 mod scram;
+mod token;
 
 pub use authenticator::{Authenticator, renewal_delay};
+pub(super) use backoff::Backoff;
 pub(super) use messages::handshake;
+pub use token::Token;

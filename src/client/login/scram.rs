@@ -27,9 +27,9 @@ pub(super) struct Variant {
 }
 
 static SHA_256: Variant =
-    Variant { name: "SCRAM-SHA-256", hmac: &hmac::HMAC_SHA256, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA256 };
+    Variant { name: ScramHash::Sha256.mechanism(), hmac: &hmac::HMAC_SHA256, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA256 };
 static SHA_512: Variant =
-    Variant { name: "SCRAM-SHA-512", hmac: &hmac::HMAC_SHA512, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA512 };
+    Variant { name: ScramHash::Sha512.mechanism(), hmac: &hmac::HMAC_SHA512, pbkdf2: &pbkdf2::PBKDF2_HMAC_SHA512 };
 
 pub(super) struct Scram {
     pub variant: &'static Variant,
