@@ -8,6 +8,7 @@ use crate::cluster::{ClusterHandle, dial_failure};
 use crate::config::{Mode, VipLanding};
 use crate::metrics::CloseReason;
 use crate::net::Stream;
+use crate::net::dial::{Caller, DialError};
 use crate::routing::{Decision, Endpoint, Event, FailureKind, Refusal, Route, Source};
 
 /// How long one broker may hold up a bootstrap session while there are others to try.
@@ -24,6 +25,7 @@ pub(super) struct Connected {
 pub(super) async fn connect(
     cluster: &ClusterHandle,
     endpoint: Endpoint,
+    caller: Caller<'_>,
     may_borrow: bool,
 ) -> Result<Connected, Ending> {
     let (view, decision) = cluster.route(endpoint, may_borrow).await;
@@ -40,8 +42,17 @@ pub(super) async fn connect(
     while let Some(Route { node, target }) = routes.next() {
         let source = Source { target, generation: view.routes.generation, at: Instant::now() };
         let patience = if routes.peek().is_some() && !floats { BOOTSTRAP_ATTEMPT } else { Duration::MAX };
-        match tokio::time::timeout(patience, view.settings.dial(&source.target)).await {
+        match tokio::time::timeout(patience, view.settings.dial(caller, &source.target)).await {
             Ok(Ok(stream)) => return Ok(Connected { stream, node, source, borrowed }),
+            Ok(Err(error @ DialError::ForeignSource(_))) => return Err(Ending::new(CloseReason::DialFailed, error)),
+            // A firewall may keep out this source alone, or the broker refuse this certificate. So a probe decides
+            // whether the broker is down, and no other session waits for it.
+            Ok(Err(error)) if !caller.is_clusters() => {
+                let failure = dial_failure(error);
+                let detail = format_args!("with the client entry's source or certificate: {failure}");
+                ending = Ending::new(reason_for(failure.kind), detail);
+                cluster.tell(Event::Closed(source));
+            }
             Ok(Err(error)) => {
                 cluster.series(node.map_or(Endpoint::Bootstrap, Endpoint::Node)).dial_failures.inc();
                 let failure = dial_failure(error);

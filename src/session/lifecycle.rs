@@ -14,6 +14,7 @@ use super::shared::Shared;
 use super::table::SessionPermit;
 use crate::client::Authenticator;
 use crate::cluster::ClusterHandle;
+use crate::config::ScramHash;
 use crate::metrics::CloseReason;
 use crate::net::{Buffer, Stream};
 use crate::routing::{Endpoint, Event};
@@ -34,6 +35,8 @@ pub struct Session {
     pub(super) host: SessionHost,
     /// A broker lets a session renew its login only as the same user.
     pub(super) logged_in_with: Option<Authenticator>,
+    /// And only with the same mechanism.
+    pub(super) token_hash: Option<ScramHash>,
 }
 
 impl Session {
@@ -43,7 +46,7 @@ impl Session {
         let pump = Pump::new(stream, peeked, admission.purpose, permit.entry.opened);
         let mut host = SessionHost::new(shared, listener, cluster, endpoint, permit, admission);
         host.note_reached();
-        Self { pump, host, logged_in_with: None }
+        Self { pump, host, logged_in_with: None, token_hash: None }
     }
 
     /// All that is not the pump's run is boxed, so that an idle session's task has no room set aside for it.
@@ -60,7 +63,7 @@ impl Session {
     async fn attend(&mut self, pause: Pause) {
         let step = match pause {
             Pause::NeedsBroker => self.attach_broker().await,
-            Pause::LoginDue => self.log_in().await,
+            Pause::LoginDue => self.renew_login().await,
             Pause::LoggedIn => Err(self.learn_routes().await),
         };
         if let Err(ending) = step {
