@@ -44,7 +44,8 @@ fn set_state(server: &Server, cluster: &ClusterHandle) {
         settings.tls.as_ref().map(|tls| ("client", tls.has_refused_files())),
         settings.dialer.tls().map(|tls| ("broker", tls.has_refused_files())),
     ];
-    for (leg, refused) in refusals.into_iter().flatten() {
+    let of_entries = settings.entries.certificates().map(|(leg, it)| (leg, it.has_refused_files()));
+    for (leg, refused) in refusals.into_iter().flatten().chain(of_entries) {
         metrics.certificate_refused.with_label_values(&[name, leg]).set(refused.into());
     }
     for (leg, expiry) in settings.certificate_expiries() {

@@ -13,8 +13,33 @@ use crate::routing::Snapshot;
 use crate::session::Shared;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// Added to the interval of entries' certificates for each one, so that a thousand cost next to nothing.
+const PER_ENTRY: Duration = Duration::from_millis(10);
 
+/// Entries' certificates are watched apart, as many that change at once must not hold up a revocation.
 pub(super) async fn watch(shared: Arc<Shared>, metrics: Arc<Metrics>) {
+    tokio::join!(watch_clusters(&shared, &metrics), watch_entries(&shared, &metrics));
+}
+
+async fn watch_entries(shared: &Shared, metrics: &Arc<Metrics>) {
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        for settings in shared.state.load_full().clusters.iter().map(|cluster| cluster.settings()) {
+            let (count, metrics) = (settings.entries.certificates().len() as u32, metrics.clone());
+            let reload = move || {
+                for (leg, certificate) in settings.entries.certificates() {
+                    report(&metrics, &settings, leg, certificate.reload_if_changed());
+                }
+            };
+            if count > 0 {
+                let _ = tokio::task::spawn_blocking(reload).await;
+                tokio::time::sleep(PER_ENTRY * count).await;
+            }
+        }
+    }
+}
+
+async fn watch_clusters(shared: &Shared, metrics: &Arc<Metrics>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         shared.sessions.notify_expired(SystemTime::now());
@@ -56,19 +81,20 @@ fn warn_of_flaws(settings: &Settings) {
 }
 
 fn reload(metrics: &Metrics, settings: &Settings, routes: &Snapshot) {
-    let report = |leg: &str, outcome: Option<Result<(), TlsFileError>>| {
-        let Some(outcome) = outcome else { return };
-        let cluster = settings.config.name.as_str();
-        metrics.count_reload("certificates", outcome.is_ok());
-        match outcome {
-            Ok(()) => {
-                info!(cluster, leg, "certificates reloaded");
-                warn_of_flaws(settings);
-            }
-            Err(error) => error!(cluster, leg, detail = error.to_string(), "certificates not reloaded"),
-        }
-    };
     let hosts = advertised_hosts(&settings.config, Some(routes));
-    report("client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts)));
-    report("broker", settings.dialer.tls().and_then(|tls| tls.reload_if_changed()));
+    report(metrics, settings, "client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts)));
+    report(metrics, settings, "broker", settings.dialer.tls().and_then(|tls| tls.reload_if_changed()));
+}
+
+fn report(metrics: &Metrics, settings: &Settings, leg: &str, outcome: Option<Result<(), TlsFileError>>) {
+    let Some(outcome) = outcome else { return };
+    let cluster = settings.config.name.as_str();
+    metrics.count_reload("certificates", outcome.is_ok());
+    match outcome {
+        Ok(()) => {
+            info!(cluster, leg, "certificates reloaded");
+            warn_of_flaws(settings);
+        }
+        Err(error) => error!(cluster, leg, detail = error.to_string(), "certificates not reloaded"),
+    }
 }
