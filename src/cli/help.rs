@@ -45,7 +45,11 @@ Examples:
   Also ask the cluster, and print the fewest firewall rules that will do:
     kafgate check --bootstrap k1:9092 --listen 10.0.0.5:9092 --connect
 
-It takes the flags and variables of `run`. The exit status is 0 if all is well, and 1 if not.";
+  Say whether a client gets in, and whom the brokers then see:
+    kafgate check --config kafgate.toml --client user=billing,from=10.30.0.2
+
+It takes the flags and variables of `run`. The exit status is 0 if all is well, and 1 if not.
+With --client it is 0 if the client is admitted, 1 if it is refused, and 2 if that cannot be said.";
 
 pub const STATUS_EXAMPLES: &str = "\
 Examples:

@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use humantime::format_rfc3339_seconds;
 
 use crate::addr::NodeId;
-use crate::config::{Admin, BrokerPorts, ClientTls, Cluster, Credentials, Mode, Secret};
+use crate::config::{Admin, BrokerPorts, ClientTls, Cluster, Credentials, EntryLogin, EntryUpstream, Mode, Secret};
 use crate::entrance::advertised_hosts;
+use crate::net::dial::{EntryCertificate, check_source};
 use crate::net::tls::{ClientContext, ServerContext};
 use crate::routing::Snapshot;
 
@@ -27,7 +28,24 @@ pub fn towards_brokers(cluster: &Cluster) -> Vec<String> {
     }
     let proxy_login = upstream.tunnel.as_ref().and_then(|tunnel| tunnel.credentials.as_ref());
     faults.extend(proxy_login.and_then(|(_, password)| unreadable("the proxy's password", password)));
-    faults.extend(upstream.sasl.as_ref().and_then(|login| match &login.credentials {
+    faults.extend(upstream.sasl.as_ref().and_then(|login| of_login(&login.credentials)));
+    faults
+}
+
+pub fn of_entry(upstream: &EntryUpstream) -> Vec<String> {
+    let mut faults = Vec::from_iter(upstream.source.and_then(|ip| check_source(ip).err()).map(|it| it.to_string()));
+    faults.extend(upstream.certificate.as_ref().and_then(|identity| match EntryCertificate::load(identity) {
+        Ok(certificate) => expired(&identity.cert, certificate.expires_at()),
+        Err(error) => Some(error.to_string()),
+    }));
+    if let Some(EntryLogin::Own(credentials)) = &upstream.login {
+        faults.extend(of_login(credentials));
+    }
+    faults
+}
+
+fn of_login(credentials: &Credentials) -> Option<String> {
+    match credentials {
         Credentials::Plain { password, .. }
         | Credentials::ScramSha256 { password, .. }
         | Credentials::ScramSha512 { password, .. } => unreadable("the SASL password", password),
@@ -35,8 +53,7 @@ pub fn towards_brokers(cluster: &Cluster) -> Vec<String> {
         Credentials::Token { token, .. } => unreadable("the SASL token", token),
         Credentials::OauthClient { client_secret, .. } => unreadable("the OAuth client secret", client_secret),
         Credentials::AwsMskIam { .. } => None,
-    }));
-    faults
+    }
 }
 
 /// `routes` has the brokers, if the cluster was asked.

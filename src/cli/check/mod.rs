@@ -1,22 +1,35 @@
 //! `kafgate check`.
 
+mod client;
+mod described;
+mod entries;
 mod files;
 
+use std::error::Error;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use described::Described;
 use futures_util::future::join_all;
 
 use super::command::block_on;
-use super::report::{self, firewall, passthrough, ports};
-use crate::cluster::survey;
-use crate::config::{ClientTls, Cluster, Source};
+use super::page::printable;
+use super::report::{self, firewall, passthrough, ports, section};
+use crate::cluster::{Settings, survey};
+use crate::config::{ClientEntry, ClientTls, Clients, Cluster, Config, EntryLogin, Source};
 use crate::routing::{Broker, Snapshot};
+
+/// For `--client`, where 1 is a refusal.
+const UNDECIDED: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Also ask the cluster, probe each broker, and print the fewest firewall rules that will do
     #[arg(long)]
     connect: bool,
+    /// Say whether this client gets in, and why. Keys: user, mechanism, subject, san, from, cert (a file) and cluster
+    #[arg(long, value_name = "KEY=VALUE,...", value_parser = Described::parse)]
+    client: Option<Described>,
     #[command(flatten)]
     source: Source,
 }
@@ -30,10 +43,17 @@ struct Verdict {
 pub fn run(args: Args) -> ExitCode {
     let (config, notes) = match args.source.load_with_notes() {
         Ok(loaded) => loaded,
+        Err(faults) if args.client.is_some() => return undecided(&faults.to_string()),
         Err(faults) => return fail(&[faults.to_string()]),
     };
     for note in notes {
         eprintln!("warning: {note}");
+    }
+    if let Some(client) = &args.client {
+        return match block_on(judge_client(&config, client, args.connect)) {
+            Ok(Ok(status)) | Err(status) => status,
+            Ok(Err(error)) => undecided(&format!("error: {error}")),
+        };
     }
     let verdicts = match block_on(join_all(config.clusters.iter().map(|cluster| judge(cluster, args.connect)))) {
         Ok(verdicts) => verdicts,
@@ -60,10 +80,13 @@ async fn judge(cluster: &Cluster, connect: bool) -> Verdict {
     let mut faults = files::towards_brokers(cluster);
     let mut routes = None;
     if connect && faults.is_empty() {
-        // A certificate for clients that does not load is reported below, and must not keep brokers from being asked.
-        let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
-        let surveyed = survey(Cluster { tls, ..cluster.clone() }).await;
-        routes = surveyed.map_err(|error| faults.push(error.to_string())).ok();
+        routes = survey(towards_brokers(cluster, [])).await.map_err(|error| faults.push(error.to_string())).ok();
+    }
+    let mut sound = Vec::new();
+    for entry in &cluster.clients.entries {
+        let of_entry = files::of_entry(&entry.upstream);
+        sound.extend(of_entry.is_empty().then(|| entry.clone()));
+        faults.extend(of_entry.iter().map(|fault| entries::of_entry(entry, fault)));
     }
     faults.extend(files::towards_clients(cluster, routes.as_deref()));
 
@@ -76,8 +99,55 @@ async fn judge(cluster: &Cluster, connect: bool) -> Verdict {
         }
         paragraphs.extend(report::troubles(cluster, routes).await);
         faults.extend(shortfall(routes));
+        let (lines, of_entries) = match Settings::load(towards_brokers(cluster, sound)) {
+            Ok(settings) => entries::try_all(&settings, routes).await,
+            Err(error) => (Vec::new(), vec![error.to_string()]),
+        };
+        paragraphs.extend((!lines.is_empty()).then(|| section("Client entries:", lines)));
+        faults.extend(of_entries);
     }
     Verdict { paragraphs, faults }
+}
+
+async fn judge_client(config: &Config, client: &Described, connect: bool) -> Result<ExitCode, Box<dyn Error>> {
+    let cluster = match (&client.cluster, &config.clusters[..]) {
+        (None, [only]) => Some(only),
+        (name, all) => all.iter().find(|cluster| Some(&cluster.name) == name.as_ref()),
+    };
+    let names = || report::with_commas(config.clusters.iter().map(|cluster| &cluster.name));
+    let cluster = cluster.ok_or_else(|| format!("give cluster=NAME, with one of these: {}", names()))?;
+    if let Some(certificate) = client.certificate.as_ref().filter(|_| !client.chain.is_empty()) {
+        let sans = certificate.sans.iter().map(|san| format!("san {}", printable(san)));
+        let subject = format!("subject {}", printable(&certificate.subject));
+        report::print(&[section("The certificate has:", [subject].into_iter().chain(sans))]);
+    }
+    let client::Answer { mut paragraphs, mut verdict } = client::explain(cluster, client)?;
+    if let (true, Ok(Some(entry)), Some(certificate)) = (connect, &verdict, &client.certificate)
+        && let Some(EntryLogin::ActAs(part)) = entry.upstream.login
+    {
+        let own = towards_brokers(cluster, []);
+        let (settings, routes) = (Settings::load(own.clone())?, survey(own).await?);
+        let owner = part.name_in(certificate).map(|name| (&**entry, name.to_owned()));
+        match entries::try_tokens(&settings, &routes, owner).await {
+            Ok((line, refusals)) if refusals.is_empty() => paragraphs.push(line),
+            Ok((_, refusals)) => verdict = Err(refusals.concat()),
+            Err(error) => verdict = Err(format!("no token can be had: {error}")),
+        }
+    }
+    paragraphs.push(match &verdict {
+        Ok(Some(entry)) => format!("Admitted by the client entry `{}`.", entry.name),
+        Ok(None) if cluster.clients.entries.is_empty() => "Admitted: the cluster has no client entries.".to_owned(),
+        Ok(None) => "Admitted: unlisted_clients is \"allow\".".to_owned(),
+        Err(why) => format!("Refused: {why}."),
+    });
+    report::print(&paragraphs);
+    Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// With only these entries. A file that is reported elsewhere must not keep brokers from being asked.
+fn towards_brokers(cluster: &Cluster, entries: impl Into<Vec<Arc<ClientEntry>>>) -> Cluster {
+    let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
+    Cluster { tls, clients: Clients { entries: entries.into(), ..Clients::default() }, ..cluster.clone() }
 }
 
 fn shortfall(routes: &Snapshot) -> Option<String> {
@@ -94,4 +164,9 @@ fn shortfall(routes: &Snapshot) -> Option<String> {
 fn fail(errors: &[String]) -> ExitCode {
     eprintln!("{}", errors.join("\n\n"));
     ExitCode::FAILURE
+}
+
+fn undecided(error: &str) -> ExitCode {
+    eprintln!("{error}");
+    ExitCode::from(UNDECIDED)
 }

@@ -87,6 +87,6 @@ fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
     table.trim_fmt()
 }
 
-fn with_commas(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(super) fn with_commas(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
