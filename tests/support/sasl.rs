@@ -32,7 +32,7 @@ pub enum Step {
     Reject(String),
 }
 
-type Exchange = Box<dyn FnMut(&[u8]) -> Step + Send>;
+pub type Exchange = Box<dyn FnMut(&[u8]) -> Step + Send>;
 type Begin = Arc<dyn Fn() -> Exchange + Send + Sync>;
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::{digest, hmac, pbkdf2};
 
-use super::sasl::{Sasl, Step};
+use super::sasl::{Exchange, Sasl, Step};
 
 #[derive(Clone, Copy)]
 pub enum Hash {
@@ -32,14 +32,19 @@ struct Keys {
 
 impl Scram {
     pub fn sasl(self) -> Sasl {
+        Sasl::new(self.algorithms().0, self.logins())
+    }
+
+    /// Each call begins a login, and what it returns answers that login's messages.
+    pub fn logins(self) -> impl Fn() -> Exchange + Send + Sync {
         // Derived at the first proof, so that a count which no client accepts costs nothing.
         let keys = Arc::new(LazyLock::new(move || self.keys()));
         let opening = format!("n,,n={},r=", self.username.replace('=', "=3D").replace(',', "=2C"));
-        Sasl::new(self.algorithms().0, move || {
+        move || {
             let (keys, opening, mut transcript) = (keys.clone(), opening.clone(), String::new());
-            move |token: &[u8]| {
+            Box::new(move |token: &[u8]| {
                 let message = String::from_utf8_lossy(token);
-                if let Some(nonce) = message.strip_prefix(&opening) {
+                if let Some(nonce) = message.strip_prefix(&opening).and_then(|rest| rest.split(',').next()) {
                     let challenge =
                         format!("r={nonce}more,s={},i={}", BASE64_STANDARD.encode(self.salt), self.iterations);
                     transcript = format!("{},{challenge},", &message["n,,".len()..]);
@@ -49,8 +54,8 @@ impl Scram {
                     self.server_signature(&keys, &format!("{transcript}{unproven}"), proof)
                 });
                 verdict.map_or_else(|| Step::Reject("invalid credentials".into()), |last| Step::Accept(last.into()))
-            }
-        })
+            })
+        }
     }
 
     /// The last message, or `None` if the proof is wrong.

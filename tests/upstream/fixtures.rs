@@ -1,18 +1,21 @@
 use std::io::{BufRead, BufReader, Read};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kafgate::addr::{HostPort, RealAddr};
 use kafgate::client::{Authenticator, ClientError, Connection};
-use kafgate::config::{ClientAuth, Identity, Secret, ServerTls, Upstream};
+use kafgate::config::{ClientAuth, Identity, Secret, ServerTls, Upstream, UpstreamTls};
 use kafgate::net::Stream;
 use kafgate::net::dial::{DialError, Dialer};
-use kafgate::net::tls::ServerContext;
+use kafgate::net::tls::{ClientContext, ServerContext};
 use kafka_protocol::messages::SaslHandshakeRequest;
-use tempfile::NamedTempFile;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair};
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::support::certificate::Leaf;
-use crate::support::{Cluster, PATIENCE};
+use crate::support::{Client, Cluster, Outcome, PATIENCE, Setup};
+use crate::token_brokers::PASSWORD;
 
 /// An empty label cannot be put in a DNS query, so the lookup fails without leaving the machine.
 pub const UNRESOLVABLE: &str = "no..such";
@@ -75,7 +78,7 @@ pub fn secret_in(file: &NamedTempFile) -> Secret {
 pub fn certified(name: &str) -> (Arc<rustls::ServerConfig>, NamedTempFile) {
     let issued = Leaf::new(&[name], None, |_| {});
     let both = file_with(&issued.with_key());
-    let identity = Identity { cert: both.path().into(), key: both.path().into(), password: None };
+    let identity = identity_in(both.path().into());
     let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
     (context.config(), file_with(&issued.pem))
 }
@@ -110,4 +113,69 @@ pub fn read_http(socket: impl Read) -> String {
 pub fn http(status: u16, body: impl ToString) -> String {
     let body = body.to_string();
     format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nLocation: /elsewhere\r\n\r\n{body}", body.len())
+}
+
+/// A CA in a folder, with the files that it has issued.
+pub struct Pki {
+    folder: TempDir,
+    issuer: CertifiedIssuer<'static, KeyPair>,
+}
+
+impl Pki {
+    pub fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let pki = Self { folder: TempDir::new().unwrap(), issuer };
+        std::fs::write(pki.ca(), pki.issuer.pem()).unwrap();
+        pki
+    }
+
+    pub fn ca(&self) -> PathBuf {
+        self.folder.path().join("ca.pem")
+    }
+
+    /// A file with a certificate for `host`, whose subject is `CN=host,O=Example`, and its key.
+    pub fn issue(&self, host: &str) -> PathBuf {
+        let leaf = Leaf::new(&[host], Some(&self.issuer), |params| {
+            params.distinguished_name = DistinguishedName::new();
+            params.distinguished_name.push(DnType::OrganizationName, "Example");
+            params.distinguished_name.push(DnType::CommonName, host);
+        });
+        let file = self.folder.path().join(format!("{host}.pem"));
+        std::fs::write(&file, leaf.with_key()).unwrap();
+        file
+    }
+
+    /// Ends TLS at kafgate, and requires a certificate of clients.
+    pub fn serve(&self, setup: Setup) -> Setup {
+        let cert = self.issue(&setup.ip.to_string());
+        setup.with(format!("cluster.tls = {{ cert = {cert:?}, client_ca = {:?} }}", self.ca()))
+    }
+
+    /// Connects as `name` to the port of broker `id`.
+    pub fn client(&self, name: &str) -> impl Fn(&Setup, i32) -> Client + use<> {
+        let settings =
+            UpstreamTls { ca: Some(self.ca()), identity: Some(identity_in(self.issue(name))), ..Default::default() };
+        let config = ClientContext::load(&settings).unwrap().config();
+        move |setup, id| Client::connect(setup.endpoint(id)).with_tls(config.clone(), &setup.ip.to_string())
+    }
+}
+
+fn identity_in(file: PathBuf) -> Identity {
+    Identity { cert: file.clone(), key: file, password: None }
+}
+
+/// `kafgate check` on the config of `setup`.
+pub fn check(setup: &Setup, arguments: &[&str]) -> Outcome {
+    let config = file_with(&setup.toml());
+    Outcome::of(|command| command.env("PW", PASSWORD).args(["check", "--config"]).arg(config.path()).args(arguments))
+}
+
+/// With a login for kafgate, and these client entries.
+pub fn with_entries(cluster: &Cluster, entries: &str) -> Setup {
+    Setup::new(cluster)
+        .with_variable("PW", PASSWORD)
+        .with("cluster.upstream.sasl = { mechanism = 'PLAIN', username = 'gate', password_env = 'PW' }")
+        .with(format!("cluster.unlisted_clients = 'deny'\ncluster.client = [{entries}]"))
 }

@@ -3,8 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod act_as;
+mod check_entries;
 mod connection;
 mod dial;
+mod entries;
 mod fixtures;
 mod log_in_clients;
 mod login;
@@ -12,4 +15,5 @@ mod login;
 mod msk;
 mod oauth;
 mod scram;
+mod token_brokers;
 mod tunnels;
