@@ -34,7 +34,6 @@ pub(super) struct Admission {
     /// A login that the broker has yet to accept.
     claim: Option<Box<Claim>>,
     admitted: Option<Admitted>,
-    pub is_unreported: bool,
 }
 
 #[derive(Default)]
@@ -86,7 +85,7 @@ impl Admission {
             _ => Purpose::Proxy,
         };
         let lends_certificate = has_certificate(settings) || upstream.is_some_and(|it| it.certificate.is_some());
-        Self { entered, purpose, lends_certificate, claim: None, admitted: None, is_unreported: false }
+        Self { entered, purpose, lends_certificate, claim: None, admitted: None }
     }
 
     /// The entry that says how the broker is dialled, and with which login.

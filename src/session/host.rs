@@ -12,7 +12,7 @@ use super::account::{Account, Parts, count_unsent};
 use super::admission::Admission;
 use super::ending::Ending;
 use super::entry::client_text;
-use super::report::Report;
+use super::report::{Report, Unreported};
 use super::shared::{Shared, State};
 use super::table::SessionPermit;
 use super::{CloseOrder, Host};
@@ -41,6 +41,7 @@ pub(super) struct SessionHost {
     pub routed_to: Option<NodeId>,
     /// Where and when the broker was dialled.
     pub source: Option<Source>,
+    pub unreported: Unreported,
     state: Arc<State>,
     listener: SocketAddr,
     now: Instant,
@@ -70,6 +71,7 @@ impl SessionHost {
             series,
             routed_to: None,
             source: None,
+            unreported: Unreported::Nothing,
             state,
             listener,
             now: Instant::now(),
@@ -99,10 +101,10 @@ impl SessionHost {
         }
     }
 
-    /// Waits for the dial, if there has been none yet, so that the lines name the broker and the source port.
     pub fn report_admission(&mut self) {
-        if self.source.is_some() && std::mem::take(&mut self.admission.is_unreported) {
+        if self.source.is_some() && self.unreported == Unreported::Admission {
             Report::of(&self.shared, &self.permit.entry).admitted();
+            self.unreported = Unreported::Opening;
         }
     }
 
@@ -168,7 +170,7 @@ impl Context for SessionHost {
     fn admit(&mut self, basis: Basis) -> Result<(), Refusal> {
         let Self { shared, settings, permit, admission, now, .. } = self;
         if admission.admit(basis, settings, &permit.entry, &shared.quotas, *now)? {
-            admission.is_unreported = true;
+            self.unreported = Unreported::Admission;
             self.report_admission();
         }
         Ok(())
@@ -228,6 +230,10 @@ impl Host for SessionHost {
         }
         entry.set_in_flight(relay.requests_in_flight(), relay.oldest_request());
         self.account.note_written(to_broker + to_client);
+        if self.unreported == Unreported::Opening && (relay.has_served() || relay.may_carry_acks_0()) {
+            Report::of(&self.shared, entry).opened();
+            self.unreported = Unreported::Nothing;
+        }
     }
 
     #[inline]

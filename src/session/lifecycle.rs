@@ -9,7 +9,7 @@ use super::admission::{Admission, Entered};
 use super::ending::Ending;
 use super::host::SessionHost;
 use super::pump::{Pause, Pump};
-use super::report::Report;
+use super::report::{Report, Unreported};
 use super::shared::Shared;
 use super::table::SessionPermit;
 use crate::client::Authenticator;
@@ -92,7 +92,7 @@ impl Session {
         }
         host.series.count_close(ending.reason);
         let report = Report::of(&host.shared, &host.permit.entry);
-        if host.admission.is_unreported {
+        if host.unreported == Unreported::Admission {
             report.admitted();
         }
         report.closed(&ending, host.admission.claimed());

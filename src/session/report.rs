@@ -19,6 +19,16 @@ pub enum Refused<'a> {
     Session(&'a SessionPermit),
 }
 
+/// What has yet to be said of a client that has been admitted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unreported {
+    Nothing,
+    /// The audit line waits for the dial, so that it names the broker and the source port.
+    Admission,
+    /// The log line waits until the broker serves the client, so that one that is turned away cannot flood the log.
+    Opening,
+}
+
 pub(super) struct Report<'a> {
     shared: &'a Shared,
     session: Option<&'a Entry>,
@@ -52,6 +62,10 @@ impl<'a> Report<'a> {
     }
 
     pub fn admitted(&self) {
+        self.shared.audit.write(&self.record(Event::Admitted));
+    }
+
+    pub fn opened(&self) {
         let record = self.record(Event::Admitted);
         info!(
             cluster = record.cluster,
@@ -65,7 +79,6 @@ impl<'a> Report<'a> {
             session = record.session,
             "session opened"
         );
-        self.shared.audit.write(&record);
     }
 
     /// `claimed` is a login that the broker has not accepted.

@@ -6,6 +6,7 @@ mod compare;
 mod connect;
 mod demo;
 mod endpoints;
+mod entries;
 mod examples;
 mod faults;
 mod forms;

@@ -24,7 +24,7 @@ fn a_broker_of_the_future_is_capped_only_where_kafgate_reads_the_response() {
         broker.offer(key, min, 99);
     }
     let mut expected = broker.versions();
-    for (key, max) in [(0, 13), (1, 18), (3, 13), (10, 6), (17, 1), (18, 5), (60, 2), (78, 2), (79, 2)] {
+    for (key, max) in [(0, 13), (1, 18), (3, 13), (10, 6), (17, 1), (18, 5), (36, 2), (60, 2), (78, 2), (79, 2)] {
         expected.get_mut(&key).unwrap().1 = max;
     }
     let kafgate = Setup::new(&cluster).start();

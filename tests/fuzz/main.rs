@@ -13,6 +13,16 @@ fn no_client_can_make_an_honest_broker_leak() {
 }
 
 #[test]
+fn no_order_or_splitting_of_frames_passes_a_request_before_its_login_is_accepted() {
+    assert!(random_inputs(20_000).map(|input| checks::admission::check(&input)).sum::<usize>() > 500);
+}
+
+#[test]
+fn a_name_from_a_damaged_login_is_plain_and_no_secret() {
+    assert!(random_inputs(20_000).map(|input| checks::user_names::check(&input)).sum::<usize>() > 5000);
+}
+
+#[test]
 fn no_response_shows_a_client_a_real_address() {
     assert!(random_inputs(3000).map(|input| checks::responses::check(&input)).sum::<usize>() > 500);
 }

@@ -16,6 +16,7 @@ mod balancer;
 mod broker_leg;
 mod client_leg;
 mod drain;
+mod entries;
 mod fixes;
 mod formats;
 mod names;

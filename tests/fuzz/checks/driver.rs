@@ -11,8 +11,26 @@ use kafgate::routing::{ClusterMap, Extent, OtherCluster};
 /// In every real host, and nowhere else.
 pub const SECRET: &str = "real.internal";
 
+#[derive(Default)]
 pub struct FakeContext {
     pub limits: Limits,
+    pub is_admitted: bool,
+    only_user: Option<&'static str>,
+    claimed: Option<String>,
+}
+
+impl FakeContext {
+    pub fn with_limits(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
+    pub fn admitting_only(user: &'static str) -> Self {
+        Self { only_user: Some(user), ..Self::default() }
+    }
+
+    fn judge(&self, user: Option<&str>) -> Result<(), Refusal> {
+        if self.only_user.is_none() || self.only_user == user { Ok(()) } else { Err(Refusal::Unlisted) }
+    }
 }
 
 pub fn endpoint(node: i32) -> HostPort {
@@ -49,11 +67,14 @@ impl Context for FakeContext {
         "sub"
     }
 
-    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
-        Ok(())
+    fn claim(&mut self, user: Option<String>) -> Result<(), Refusal> {
+        self.claimed = user;
+        self.judge(self.claimed.as_deref())
     }
 
-    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
+    fn admit(&mut self, basis: Basis) -> Result<(), Refusal> {
+        self.judge(self.claimed.as_deref().filter(|_| basis == Basis::Login))?;
+        self.is_admitted = true;
         Ok(())
     }
 

@@ -1,8 +1,10 @@
 //! What must hold for any input. The fuzz targets call these checks, and so does `cargo test`.
 
+pub mod admission;
 pub mod config;
 pub mod requests;
 pub mod responses;
+pub mod user_names;
 
 mod choices;
 mod driver;

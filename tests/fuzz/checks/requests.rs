@@ -19,7 +19,7 @@ pub fn check(input: &[u8]) -> usize {
     let purpose = choices.pick(&[Purpose::Proxy, Purpose::Proxy, Purpose::ProxyLoggedIn, Purpose::Borrowed]);
     let (chunk, requests_in_flight) = (choices.pick(&[1 << 20, 1, 2, 3, 7]), choices.pick(&[100, 1, 2]));
     let (mut relay, mut context) =
-        (Relay::new(purpose), FakeContext { limits: Limits { requests_in_flight, ..Limits::default() } });
+        (Relay::new(purpose), FakeContext::with_limits(Limits { requests_in_flight, ..Limits::default() }));
     let (mut up, mut down, mut broker) = (Flow::default(), Flow::default(), Broker::default());
 
     while !choices.0.is_empty() && up.input.len() < 1000 {
@@ -61,7 +61,7 @@ pub fn check(input: &[u8]) -> usize {
 
 /// After the client was sent a FIN, only Produce requests with acks=0 pass.
 fn check_closing(stream: &[u8], chunk: usize) {
-    let (mut relay, mut context) = (Relay::new(Purpose::Proxy), FakeContext { limits: Limits::default() });
+    let (mut relay, mut context) = (Relay::new(Purpose::Proxy), FakeContext::with_limits(Limits::default()));
     let mut up = Flow::default();
     up.input = stream.to_vec();
     relay.close();

@@ -29,7 +29,7 @@ pub fn check(input: &[u8]) -> usize {
 
     let relayed = |chunk| {
         let (mut relay, mut context) =
-            (Relay::new(Purpose::Proxy), FakeContext { limits: Limits { held_response_size, ..Limits::default() } });
+            (Relay::new(Purpose::Proxy), FakeContext::with_limits(Limits { held_response_size, ..Limits::default() }));
         let (mut up, mut down) = (Flow::default(), Flow::default());
         (up.input, down.input) = (requests.concat(), responses.clone());
         up.run(1 << 20, 0, |shown| relay.on_request(shown, &mut context));

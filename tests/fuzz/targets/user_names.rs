@@ -1,0 +1,7 @@
+#![no_main]
+
+mod memory;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    kafgate_fuzz::user_names::check(input);
+});
