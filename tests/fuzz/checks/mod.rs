@@ -1,6 +1,7 @@
 //! What must hold for any input. The fuzz targets call these checks, and so does `cargo test`.
 
 pub mod admission;
+pub mod certificates;
 pub mod config;
 pub mod requests;
 pub mod responses;
