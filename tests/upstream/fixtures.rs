@@ -79,7 +79,7 @@ pub fn certified(name: &str) -> (Arc<rustls::ServerConfig>, NamedTempFile) {
     let issued = Leaf::new(&[name], None, |_| {});
     let both = file_with(&issued.with_key());
     let identity = identity_in(both.path().into());
-    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off }).unwrap();
+    let context = ServerContext::load(&ServerTls { identity, client_auth: ClientAuth::Off, crl: None }).unwrap();
     (context.config(), file_with(&issued.pem))
 }
 
