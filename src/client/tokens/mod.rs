@@ -4,6 +4,8 @@ mod error;
 mod issuer;
 mod owner;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use error::TokenError;
 pub use issuer::{Issuer, token_hash};

@@ -176,12 +176,13 @@ impl<T> Owner<T> {
 
     /// A session's own login was rejected. The next session waits for a trial.
     pub fn doubt(&mut self, token: &Arc<T>, broker: &Target) {
-        let held = self.tokens.iter_mut().find(|held| Arc::ptr_eq(&held.token, token));
-        if let Some(standing @ (Standing::Accepted(_) | Standing::Unanswered(_))) =
-            held.and_then(|held| held.standings.get_mut(broker))
-        {
-            *standing = Standing::Doubted;
-        }
+        let Some(held) = self.tokens.iter_mut().find(|held| Arc::ptr_eq(&held.token, token)) else { return };
+        match held.standings.get(broker) {
+            Some(Standing::Accepted(_)) => held.standings.insert(broker.clone(), Standing::Doubted),
+            // It may be on its way still.
+            Some(Standing::Unanswered(_)) => held.standings.remove(broker),
+            _ => None,
+        };
     }
 
     /// Whether sessions may be waiting for work to end.
