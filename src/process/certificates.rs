@@ -82,19 +82,21 @@ fn warn_of_flaws(settings: &Settings) {
 
 fn reload(metrics: &Metrics, settings: &Settings, routes: &Snapshot) {
     let hosts = advertised_hosts(&settings.config, Some(routes));
-    report(metrics, settings, "client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts)));
-    report(metrics, settings, "broker", settings.dialer.tls().and_then(|tls| tls.reload_if_changed()));
+    let client = settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts));
+    let broker = || settings.dialer.tls().and_then(|tls| tls.reload_if_changed());
+    if report(metrics, settings, "client", client) | report(metrics, settings, "broker", broker()) {
+        warn_of_flaws(settings);
+    }
 }
 
-fn report(metrics: &Metrics, settings: &Settings, leg: &str, outcome: Option<Result<(), TlsFileError>>) {
-    let Some(outcome) = outcome else { return };
+/// Says whether new files are in use.
+fn report(metrics: &Metrics, settings: &Settings, leg: &str, outcome: Option<Result<(), TlsFileError>>) -> bool {
+    let Some(outcome) = outcome else { return false };
     let cluster = settings.config.name.as_str();
     metrics.count_reload("certificates", outcome.is_ok());
-    match outcome {
-        Ok(()) => {
-            info!(cluster, leg, "certificates reloaded");
-            warn_of_flaws(settings);
-        }
+    match &outcome {
+        Ok(()) => info!(cluster, leg, "certificates reloaded"),
         Err(error) => error!(cluster, leg, detail = error.to_string(), "certificates not reloaded"),
     }
+    outcome.is_ok()
 }
