@@ -34,7 +34,8 @@ fn connect_tries_each_login_and_source() {
     // `check` is given the right password alone, and PATH is not it.
     let entries = lending("ann", own_ip(), "PW") + &lending("bob", own_ip(), "PATH");
     let setup = with_entries(&brokers.cluster, &format!("{entries}{{ name = 'cy', source = '{source}' }}"));
-    assert_checks(&setup, &["--connect"], 1, &["accept 2 of 3", "`bob`: at ", "rejected the login"]);
+    let (rule, hint) = (format!("outbound    {source}"), "security.protocol=PLAINTEXT for those");
+    assert_checks(&setup, &["--connect"], 1, &["accept 2 of 3", "`bob`: at ", "rejected the login", &rule, hint]);
     assert!(brokers.cluster.brokers().iter().all(|it| it.connections().iter().any(|it| it.peer.ip() == source)));
 }
 

@@ -1,6 +1,7 @@
 //! `check --connect` for client entries: their sources, certificates and logins, and whether tokens can be had.
 
 use std::error::Error;
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
@@ -8,10 +9,16 @@ use super::described::certificate_with;
 use crate::client::Connection;
 use crate::client::tokens::TokenError;
 use crate::cluster::Settings;
-use crate::config::{ClientEntry, ClientTls, EntryLogin, EntryUpstream};
+use crate::config::{ClientEntry, ClientTls, Clients, Cluster, EntryLogin, EntryUpstream};
 use crate::routing::{Snapshot, Target};
 
 const AT_ONCE: usize = 16;
+
+/// With only these entries. A file that is reported elsewhere must not keep brokers from being asked.
+pub fn towards_brokers(cluster: &Cluster, entries: impl Into<Vec<Arc<ClientEntry>>>) -> Cluster {
+    let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
+    Cluster { tls, clients: Clients { entries: entries.into(), ..Clients::default() }, ..cluster.clone() }
+}
 
 /// What works, and what does not. No token is created.
 pub async fn try_all(settings: &Settings, routes: &Snapshot) -> (Vec<String>, Vec<String>) {
@@ -34,8 +41,9 @@ pub async fn try_all(settings: &Settings, routes: &Snapshot) -> (Vec<String>, Ve
         match try_tokens(settings, routes, owners).await {
             Ok((line, refusals)) => {
                 lines.push(line);
-                lines
-                    .push("To try the ACL for one client of an entry with *, add --client subject=SUBJECT.".to_owned());
+                lines.push(
+                    "To try the ACL for a subject that no entry spells out, add --client subject=SUBJECT.".to_owned(),
+                );
                 faults.extend(refusals);
             }
             Err(error) => faults.push(format!("`act_as` can get no token: {error}")),

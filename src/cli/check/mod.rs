@@ -4,19 +4,19 @@ mod client;
 mod described;
 mod entries;
 mod files;
+mod matching;
+mod terms;
 
-use std::error::Error;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use described::Described;
+use entries::towards_brokers;
 use futures_util::future::join_all;
 
 use super::command::block_on;
-use super::page::printable;
 use super::report::{self, firewall, passthrough, ports, section};
 use crate::cluster::{Settings, survey};
-use crate::config::{ClientEntry, ClientTls, Clients, Cluster, Config, EntryLogin, Source};
+use crate::config::{Cluster, Source};
 use crate::routing::{Broker, Snapshot};
 
 /// For `--client`, where 1 is a refusal.
@@ -50,7 +50,7 @@ pub fn run(args: Args) -> ExitCode {
         eprintln!("warning: {note}");
     }
     if let Some(client) = &args.client {
-        return match block_on(judge_client(&config, client, args.connect)) {
+        return match block_on(client::judge(&config, client, args.connect)) {
             Ok(Ok(status)) | Err(status) => status,
             Ok(Err(error)) => undecided(&format!("error: {error}")),
         };
@@ -107,47 +107,6 @@ async fn judge(cluster: &Cluster, connect: bool) -> Verdict {
         faults.extend(of_entries);
     }
     Verdict { paragraphs, faults }
-}
-
-async fn judge_client(config: &Config, client: &Described, connect: bool) -> Result<ExitCode, Box<dyn Error>> {
-    let cluster = match (&client.cluster, &config.clusters[..]) {
-        (None, [only]) => Some(only),
-        (name, all) => all.iter().find(|cluster| Some(&cluster.name) == name.as_ref()),
-    };
-    let names = || report::with_commas(config.clusters.iter().map(|cluster| &cluster.name));
-    let cluster = cluster.ok_or_else(|| format!("give cluster=NAME, with one of these: {}", names()))?;
-    if let Some(certificate) = client.certificate.as_ref().filter(|_| !client.chain.is_empty()) {
-        let sans = certificate.sans.iter().map(|san| format!("san {}", printable(san)));
-        let subject = format!("subject {}", printable(&certificate.subject));
-        report::print(&[section("The certificate has:", [subject].into_iter().chain(sans))]);
-    }
-    let client::Answer { mut paragraphs, mut verdict } = client::explain(cluster, client)?;
-    if let (true, Ok(Some(entry)), Some(certificate)) = (connect, &verdict, &client.certificate)
-        && let Some(EntryLogin::ActAs(part)) = entry.upstream.login
-    {
-        let own = towards_brokers(cluster, []);
-        let (settings, routes) = (Settings::load(own.clone())?, survey(own).await?);
-        let owner = part.name_in(certificate).map(|name| (&**entry, name.to_owned()));
-        match entries::try_tokens(&settings, &routes, owner).await {
-            Ok((line, refusals)) if refusals.is_empty() => paragraphs.push(line),
-            Ok((_, refusals)) => verdict = Err(refusals.concat()),
-            Err(error) => verdict = Err(format!("no token can be had: {error}")),
-        }
-    }
-    paragraphs.push(match &verdict {
-        Ok(Some(entry)) => format!("Admitted by the client entry `{}`.", entry.name),
-        Ok(None) if cluster.clients.entries.is_empty() => "Admitted: the cluster has no client entries.".to_owned(),
-        Ok(None) => "Admitted: unlisted_clients is \"allow\".".to_owned(),
-        Err(why) => format!("Refused: {why}."),
-    });
-    report::print(&paragraphs);
-    Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// With only these entries. A file that is reported elsewhere must not keep brokers from being asked.
-fn towards_brokers(cluster: &Cluster, entries: impl Into<Vec<Arc<ClientEntry>>>) -> Cluster {
-    let tls = if cluster.tls == ClientTls::Passthrough { ClientTls::Passthrough } else { ClientTls::Off };
-    Cluster { tls, clients: Clients { entries: entries.into(), ..Clients::default() }, ..cluster.clone() }
 }
 
 fn shortfall(routes: &Snapshot) -> Option<String> {

@@ -48,6 +48,10 @@ pub fn fewest_rules(cluster: &Cluster, routes: &Snapshot) -> String {
     };
     let mut rules = rows("inbound", &sources, inbound(cluster, routes));
     rules.extend(rows("outbound", "kafgate", outbound(cluster, routes)));
+    let own: Vec<_> = cluster.clients.entries.iter().filter_map(|entry| Some(entry.upstream.source?.into())).collect();
+    if !own.is_empty() {
+        rules.extend(rows("outbound", &networks(&own), outbound(cluster, routes)));
+    }
     let mut lines = vec![columns(&["DIRECTION", "FROM", "TO", "TCP PORTS"], rules)];
     if let Some(Credentials::OauthClient { token_url, .. }) =
         cluster.upstream.sasl.as_ref().map(|login| &login.credentials)

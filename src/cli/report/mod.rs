@@ -64,6 +64,10 @@ fn for_clients(cluster: &Cluster) -> String {
         (false, Some(true)) => lines.push("security.protocol=SASL_PLAINTEXT".to_owned()),
         (false, _) => {}
     }
+    if logs_in == Some(true) && cluster.clients.entries.iter().any(|entry| entry.upstream.login.is_some()) {
+        let protocol = if cluster.tls == ClientTls::Off { "PLAINTEXT" } else { "SSL" };
+        lines.push(format!("(security.protocol={protocol} for those whose entry has `act_as` or a login)"));
+    }
     let is_local = cluster.listen.ip().is_loopback() && cluster.bootstrap_endpoint.ip() == Some(cluster.listen.ip());
     section(if is_local { "Give clients on this machine:" } else { "Give clients:" }, lines)
 }
