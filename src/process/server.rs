@@ -27,7 +27,7 @@ use crate::net::Buffer;
 use crate::net::sys::watch_listener;
 use crate::net::tls::TlsFileError;
 use crate::routing::{Layout, Reassignment, Snapshot, reassignments};
-use crate::session::{Budget, Reached, SessionStatus, Shared, State};
+use crate::session::{Budget, Reached, Shared, State};
 
 /// Why a config was not put to work, at start or in a reload. Nothing has changed.
 #[derive(Debug, thiserror::Error)]
@@ -204,8 +204,8 @@ impl Server {
         &self.metrics
     }
 
-    pub fn sessions(&self) -> Vec<SessionStatus> {
-        self.shared.sessions.statuses()
+    pub fn shared(&self) -> &Shared {
+        &self.shared
     }
 
     pub fn session_count(&self) -> usize {

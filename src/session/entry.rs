@@ -24,6 +24,8 @@ pub struct Entry {
     details: Mutex<Details>,
     pub bytes_to_broker: AtomicU64,
     pub bytes_to_client: AtomicU64,
+    /// How much of those two is in the totals by entry and user.
+    pub(super) in_totals: [AtomicU64; 2],
     /// See [`Entry::set_in_flight`].
     oldest_request: AtomicU64,
     in_flight: AtomicU64,
@@ -43,6 +45,7 @@ pub struct Details {
     pub through: Option<(Arc<ClusterHandle>, Endpoint)>,
     pub broker: Option<NodeId>,
     pub upstream_source: Option<SocketAddr>,
+    pub upstream_peer: Option<SocketAddr>,
     pub client_id: Option<Box<str>>,
     pub software: Option<Box<str>>,
     pub identity: ClientIdentity,
@@ -63,7 +66,7 @@ pub struct ClientIdentity {
 pub struct SessionStatus {
     pub id: u64,
     /// `None` until the handshake has ended.
-    pub cluster: Option<String>,
+    pub cluster: Option<Arc<str>>,
     pub client: SocketAddr,
     pub client_id: Option<Box<str>>,
     pub software: Option<Box<str>>,
@@ -72,6 +75,8 @@ pub struct SessionStatus {
     pub broker: Option<NodeId>,
     /// kafgate's end of the broker connection, which is what the broker logs.
     pub upstream_source: Option<SocketAddr>,
+    /// The other end of it.
+    pub upstream_peer: Option<SocketAddr>,
     pub age: Duration,
     pub bytes_to_broker: u64,
     pub bytes_to_client: u64,
@@ -82,8 +87,8 @@ pub struct SessionStatus {
 
 impl Details {
     pub(super) fn new(client: SocketAddr, origin: Origin) -> Self {
-        let (through, broker, upstream_source, client_id, software, identity) = Default::default();
-        Self { client, origin, through, broker, upstream_source, client_id, software, identity }
+        let (through, broker, upstream_source, upstream_peer, client_id, software, identity) = Default::default();
+        Self { client, origin, through, broker, upstream_source, upstream_peer, client_id, software, identity }
     }
 
     pub fn facts(&self) -> Client<'_> {
@@ -120,6 +125,7 @@ impl Entry {
             details: Mutex::new(Details::new(client, origin)),
             bytes_to_broker: AtomicU64::new(0),
             bytes_to_client: AtomicU64::new(0),
+            in_totals: Default::default(),
             oldest_request: AtomicU64::new(0),
             in_flight: AtomicU64::new(0),
             holding: Holding::default(),
@@ -193,7 +199,7 @@ impl Entry {
         let oldest = self.oldest_request.load(Relaxed);
         SessionStatus {
             id: self.id,
-            cluster: details.through.as_ref().map(|(cluster, _)| cluster.name().to_string()),
+            cluster: details.through.as_ref().map(|(cluster, _)| cluster.name().clone()),
             client: details.client,
             client_id: details.client_id,
             software: details.software,
@@ -201,6 +207,7 @@ impl Entry {
             via_bootstrap: matches!(details.through, Some((_, Endpoint::Bootstrap))),
             broker: details.broker,
             upstream_source: details.upstream_source,
+            upstream_peer: details.upstream_peer,
             age,
             bytes_to_broker: self.bytes_to_broker.load(Relaxed),
             bytes_to_client: self.bytes_to_client.load(Relaxed),

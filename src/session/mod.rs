@@ -16,6 +16,7 @@ mod report;
 mod shared;
 mod table;
 mod timing;
+mod totals;
 mod upstream;
 mod usage;
 
@@ -34,6 +35,7 @@ pub use quotas::{Charge, EntryCounts, Quotas};
 pub use report::{Refused, log_refusal};
 pub use shared::{DrainPlan, Listeners, Shared, State};
 pub use table::{Reached, SessionPermit, SessionTable};
+pub use totals::{Group, Totals};
 
 use crate::config::Cluster;
 use crate::net::Stream;

@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 
 use super::budget::Holder;
 use super::entry::{Entry, SessionStatus, lock};
+use super::totals::Totals;
 use super::usage::Usage;
 use crate::addr::NodeId;
 use crate::policy::{Excess, Occupancy, Origin, SessionLimit};
@@ -25,6 +26,7 @@ pub struct SessionTable {
     inner: Mutex<Inner>,
     emptied: Notify,
     pub usage: Usage,
+    pub totals: Totals,
 }
 
 #[derive(Default)]
@@ -118,10 +120,11 @@ impl SessionTable {
         }
     }
 
+    /// Oldest first. It also brings the totals up to date.
     pub fn statuses(&self) -> Vec<SessionStatus> {
         let mut entries = self.entries();
         entries.sort_by_cached_key(|entry| entry.id);
-        entries.iter().map(|entry| entry.status()).collect()
+        entries.iter().inspect(|entry| self.totals.count(entry)).map(|entry| entry.status()).collect()
     }
 
     pub fn note_reached(&self, client: IpAddr, cluster: &Arc<str>, node: Option<NodeId>) {
@@ -189,6 +192,7 @@ impl SessionPermit {
 
 impl Drop for SessionPermit {
     fn drop(&mut self) {
+        self.table.totals.count(&self.entry);
         let mut inner = lock(&self.table.inner);
         inner.open.remove(&self.entry.id);
         self.table.usage.close_session(&self.entry.holding);

@@ -24,6 +24,7 @@ impl Session {
         {
             let mut details = host.permit.entry.details();
             (details.broker, details.upstream_source) = (node, stream.tcp().local_addr().ok());
+            details.upstream_peer = stream.tcp().peer_addr().ok();
         }
         (self.pump.broker, host.source) = (Some(stream), Some(source));
         host.report_admission();
