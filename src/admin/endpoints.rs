@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::{self, State};
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
@@ -12,6 +11,7 @@ use axum::{Extension, Router};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::query::Query;
 use super::status::{Filter, Status};
 use super::{access, page, refusal, scrape};
 use crate::process::Server;
@@ -78,18 +78,15 @@ async fn status(
     State(context): State<Arc<Context>>,
     Extension(via): Extension<access::Via>,
     headers: HeaderMap,
-    filter: Result<Query<Filter>, QueryRejection>,
+    extract::Query(query): extract::Query<Vec<(String, String)>>,
 ) -> Response {
     let server = context.server.clone();
     // The token's file may be on a slow volume, so it is read off the runtime too.
     let render = move || {
-        if let Err(denial) = access::check(server.config().admin.as_ref(), via, &headers) {
+        if let Err(denial) = access::check(server.shared().state.load_full().config.admin.as_ref(), via, &headers) {
             return denial.into_response();
         }
-        let status = match filter {
-            Ok(Query(filter)) => Status::of(&server, &filter).map_err(|bad| bad.to_string()),
-            Err(rejection) => Err(rejection.body_text().escape_debug().to_string()),
-        };
+        let status = Filter::of(Query::new(query)).and_then(|filter| Status::of(&server, &filter));
         status.map_or_else(|bad| refusal(StatusCode::BAD_REQUEST, bad), |status| axum::Json(status).into_response())
     };
     context.status.run(render).await

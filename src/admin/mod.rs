@@ -4,8 +4,11 @@ mod access;
 mod connections;
 mod endpoints;
 mod page;
+mod query;
 mod scrape;
+mod selection;
 pub mod status;
+mod text;
 
 use std::io;
 use std::sync::Arc;
@@ -15,6 +18,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+pub use selection::Selection;
 
 use crate::process::Server;
 

@@ -1,56 +1,46 @@
 //! The audit trail: one JSON line for each client that is admitted, leaves or is refused.
 
-use std::net::SocketAddr;
+mod record;
+mod refusals;
 
-use crate::addr::NodeId;
-use crate::certified::Certified;
-use crate::metrics::CloseReason;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    Admitted,
-    Left,
-    Refused,
-    LoginFailed,
+pub use record::{End, Event, Record};
+pub use refusals::LatestRefusal;
+use refusals::Refusals;
+
+pub struct Audit {
+    instance: String,
+    refusals: Mutex<Refusals>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a> {
-    pub event: Event,
-    /// `None` for a connection that was refused as it came.
-    pub session: Option<u64>,
-    pub cluster: Option<&'a str>,
-    pub client: SocketAddr,
-    pub client_id: Option<&'a str>,
-    pub certificate: Option<&'a Certified>,
-    pub mechanism: Option<&'a str>,
-    /// The broker has accepted it.
-    pub user: Option<&'a str>,
-    /// It may be a misplaced secret, so it goes to the trail and nowhere else.
-    pub claimed_user: Option<&'a str>,
-    pub entry: Option<&'a str>,
-    /// The principal of `act_as`, without `User:`.
-    pub acts_as: Option<&'a str>,
-    pub broker: Option<NodeId>,
-    /// kafgate's end of the broker connection.
-    pub upstream_source: Option<SocketAddr>,
-    /// `None` when a client is admitted.
-    pub end: Option<End<'a>>,
+impl Default for Audit {
+    fn default() -> Self {
+        Self { instance: format!("{:012x}", fastrand::u64(..1 << 48)), refusals: Mutex::default() }
+    }
 }
-
-#[derive(Clone, Copy, Debug)]
-pub struct End<'a> {
-    pub reason: CloseReason,
-    pub detail: Option<&'a str>,
-    pub age_ms: u64,
-    pub bytes_to_broker: u64,
-    pub bytes_to_client: u64,
-}
-
-#[derive(Default)]
-pub struct Audit;
 
 impl Audit {
+    /// Tells this process from those before and beside it. In containers they all have one pid.
+    pub fn instance(&self) -> &str {
+        &self.instance
+    }
+
     /// Never waits.
-    pub fn write(&self, _record: &Record<'_>) {}
+    pub fn write(&self, record: &Record<'_>) {
+        if matches!(record.event, Event::Refused | Event::LoginFailed) {
+            lock(&self.refusals).note(record, SystemTime::now());
+        }
+    }
+
+    /// Newest first.
+    pub fn latest_refusals(&self) -> Vec<LatestRefusal> {
+        lock(&self.refusals).newest_first()
+    }
+}
+
+/// No update under these locks can be left half done, so a panic elsewhere need not spread.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

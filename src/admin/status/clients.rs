@@ -6,8 +6,9 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BrokerState, ClientStatus, ClusterStatus, spelt_out};
+use super::{BrokerState, ClientStatus, ClusterStatus};
 use crate::addr::NodeId;
+use crate::admin::text::shown;
 use crate::process::Server;
 use crate::session::{Reached, SessionStatus};
 
@@ -25,9 +26,9 @@ pub struct Reach {
 }
 
 /// The number of client addresses, and those with the most sessions.
-pub(super) fn busiest(server: &Server, cluster: &ClusterStatus, all: &[SessionStatus]) -> (usize, Vec<ClientStatus>) {
+pub(super) fn busiest(server: &Server, cluster: &ClusterStatus, open: &[&SessionStatus]) -> (usize, Vec<ClientStatus>) {
     let mut by_address = BTreeMap::<IpAddr, Vec<&SessionStatus>>::new();
-    for session in all.iter().filter(|session| session.cluster.as_ref() == Some(&cluster.name)) {
+    for session in open {
         by_address.entry(session.client.ip()).or_default().push(session);
     }
     let mut clients: Vec<_> = by_address.into_iter().collect();
@@ -40,7 +41,7 @@ pub(super) fn busiest(server: &Server, cluster: &ClusterStatus, all: &[SessionSt
         ClientStatus {
             address: *address,
             sessions: sessions.len(),
-            client_ids: ids.into_iter().take(IDS_OF_EACH).map(spelt_out).collect(),
+            client_ids: ids.into_iter().take(IDS_OF_EACH).map(shown).collect(),
             endpoints: sessions.iter().filter_map(endpoint).collect(),
             unreached: missed.filter_map(|reach| reach.broker).collect(),
         }

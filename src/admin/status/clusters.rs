@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{seconds, spelt_out};
+use super::seconds;
+use super::totals::Totals;
 use crate::addr::NodeId;
+use crate::admin::text::shown;
 use crate::cluster::ClusterHandle;
 use crate::config::Mode;
 use crate::metrics::BrokerMetrics;
@@ -34,6 +36,9 @@ pub struct ClusterStatus {
     /// Addresses with an open session.
     pub client_count: usize,
     pub busiest_clients: Vec<ClientStatus>,
+    pub session_limit: Option<usize>,
+    #[serde(flatten)]
+    pub totals: Totals,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -100,7 +105,7 @@ impl ClusterStatus {
         let seed = |seed: &Probed| SeedStatus { address: seed.target.real().to_string(), problem: failure(seed) };
         Self {
             name: config.name.clone(),
-            cluster_id: routes.cluster_id.as_deref().map(spelt_out),
+            cluster_id: routes.cluster_id.as_deref().map(shown),
             mode: mode_name(config.mode).to_owned(),
             reachable: routes.health.reachable,
             cannot_poll: routes.health.cannot_poll,
@@ -113,6 +118,8 @@ impl ClusterStatus {
             brokers: routes.brokers.iter().map(|(&id, broker)| BrokerStatus::of(handle, &routes, id, broker)).collect(),
             client_count: 0,
             busiest_clients: Vec::new(),
+            session_limit: config.sessions,
+            totals: Totals::default(),
         }
     }
 }

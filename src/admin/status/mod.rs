@@ -2,8 +2,13 @@
 
 mod clients;
 mod clusters;
+mod connection_name;
 mod filter;
+mod matching;
+mod order;
+mod refusals;
 mod sessions;
+mod totals;
 
 use std::time::Duration;
 
@@ -12,15 +17,24 @@ use serde::{Deserialize, Serialize};
 pub use clients::Reach;
 pub use clusters::{BrokerState, BrokerStatus, ClientStatus, ClusterStatus, SeedStatus, Traffic};
 pub(super) use clusters::{discovery_age, mode_name};
-pub use filter::{BadFilter, Filter, Order};
+pub use filter::Filter;
+use matching::Matcher;
+pub use order::Order;
+pub use refusals::Refusal;
 pub use sessions::{OldestRequest, Session};
+pub(super) use totals::entry_counts;
+pub use totals::{EntryTotal, Totals, UserTotal};
 
+use super::query::BadQuery;
+use crate::cluster::ClusterHandle;
 use crate::process::Server;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     pub version: String,
     pub pid: u32,
+    /// Random, and new in each process. Counters and session ids start again with it.
+    pub instance: String,
     pub uptime_seconds: f64,
     pub ready: bool,
     pub draining: bool,
@@ -29,47 +43,57 @@ pub struct Status {
     pub clusters: Vec<ClusterStatus>,
     /// Each endpoint, and whether the filter's client address has connected to it.
     pub reach: Option<Vec<Reach>>,
+    /// Whether this process knows of any connection from that address, even a refused one.
+    pub client_seen: Option<bool>,
+    /// Those that match the filter, newest first.
+    pub refusals: Vec<Refusal>,
     /// Before the filter's `offset` and `limit`.
     pub matching_sessions: usize,
     pub sessions: Vec<Session>,
 }
 
 impl Status {
-    pub(super) fn of(server: &Server, filter: &Filter) -> Result<Self, BadFilter> {
-        let open = server.sessions();
-        let mut clusters = Vec::from_iter(server.clusters().iter().map(|cluster| ClusterStatus::of(cluster)));
-        for cluster in &mut clusters {
-            (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, cluster, &open);
-        }
-        filter.check_cluster(&clusters)?;
-        let reach = filter.client()?.map(|(address, _)| {
-            let reached = server.reached_by(address);
-            let chosen = clusters.iter().filter(|cluster| filter.wants_cluster(Some(&cluster.name)));
-            chosen.flat_map(|cluster| clients::reach(cluster, &reached)).collect()
+    pub(super) fn of(server: &Server, filter: &Filter) -> Result<Self, BadQuery> {
+        let (shared, state) = (server.shared(), server.shared().state.load_full());
+        let mut matcher = Matcher::new(filter, &state.config.clusters)?;
+        let (open, refusals) = (shared.sessions.statuses(), shared.audit.latest_refusals());
+        let describe = |handle: &ClusterHandle| {
+            let own = Vec::from_iter(open.iter().filter(|session| session.cluster.as_ref() == Some(handle.name())));
+            let mut cluster = ClusterStatus::of(handle);
+            (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, &cluster, &own);
+            cluster.totals = Totals::of(shared, &handle.config(), &own, &matcher.selected);
+            cluster
+        };
+        let clusters = Vec::from_iter(state.clusters.iter().map(|handle| describe(handle)));
+        let client = matcher.selected.client.map(|(address, _)| (address, server.reached_by(address)));
+        let reach = client.as_ref().map(|(_, reached)| {
+            let chosen = clusters.iter().filter(|cluster| filter.selection.wants_cluster(Some(&cluster.name)));
+            chosen.flat_map(|cluster| clients::reach(cluster, reached)).collect()
         });
-        let open_sessions = open.len();
-        let (matching_sessions, sessions) = filter.apply(open.into_iter().map(Session::from))?;
+        let client_seen = client.map(|(address, reached)| {
+            let mut others = open.iter().map(|it| it.client).chain(refusals.iter().map(|it| it.client));
+            !reached.is_empty() || others.any(|client| client.ip() == address)
+        });
+        let matching = Vec::from_iter(open.iter().filter(|session| matcher.session(session)));
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
+            instance: shared.audit.instance().to_owned(),
             uptime_seconds: seconds(server.uptime()),
-            ready: !server.is_draining() && server.clusters().iter().any(|cluster| cluster.routes().health.ready),
+            ready: !server.is_draining() && state.clusters.iter().any(|cluster| cluster.routes().health.ready),
             draining: server.is_draining(),
             session_limit: server.session_limit(),
-            open_sessions,
+            open_sessions: open.len(),
             clusters,
             reach,
-            matching_sessions,
-            sessions,
+            client_seen,
+            refusals: refusals.iter().filter(|refusal| matcher.refusal(refusal)).map(Refusal::from).collect(),
+            matching_sessions: matching.len(),
+            sessions: filter.page(matching).map(Session::from).collect(),
         })
     }
 }
 
 fn seconds(time: Duration) -> f64 {
     time.as_millis() as f64 / 1000.0
-}
-
-/// A peer's text with control characters spelt out, so that it is harmless even after `jq -r`.
-fn spelt_out(text: &str) -> String {
-    text.escape_debug().to_string()
 }

@@ -77,7 +77,7 @@ pub fn run(args: Args) -> ExitCode {
 
 fn show(args: &Args) -> Result<ExitCode, ExitCode> {
     let mut status = fetch(args)?;
-    status.clusters.retain(|cluster| args.filter.wants_cluster(Some(&cluster.name)));
+    status.clusters.retain(|cluster| args.filter.selection.wants_cluster(Some(&cluster.name)));
     for cluster in &mut status.clusters {
         cluster.brokers.retain(|broker| args.filter.wants_broker(Some(broker.id)));
     }

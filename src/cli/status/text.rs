@@ -21,12 +21,12 @@ pub fn render(status: &Status, filter: &Filter) -> Page {
 
     // Whoever looks for a session should not have to scroll past a hundred routes.
     let seeks_sessions = filter.upstream_port.is_some()
-        || [&filter.client, &filter.client_id, &filter.search].iter().any(|given| given.is_some());
+        || [&filter.selection.client, &filter.client_id, &filter.search].iter().any(|given| given.is_some());
     if !seeks_sessions {
         status.clusters.iter().for_each(|cluster| routes(&mut page, cluster));
     }
     sessions(&mut page, status);
-    if let (Some(client), Some(reach)) = (&filter.client, &status.reach) {
+    if let (Some(client), Some(reach)) = (&filter.selection.client, &status.reach) {
         unreached(&mut page, client, reach);
     }
     page
