@@ -143,6 +143,7 @@ impl Experiment<'_> {
             clusters: vec![cluster],
             admin: None,
             log: Log { format: LogFormat::Text, level: tracing::Level::ERROR },
+            audit: None,
             limits: Limits::default(),
             drain: Drain { delay: Duration::ZERO, spread: Duration::ZERO, deadline: Duration::from_secs(1) },
             threads: Some(1),

@@ -27,7 +27,7 @@ pub use cluster::{BrokerPorts, Cluster, HostTemplate, Mode, Pin, VipLanding};
 pub use faults::Faults;
 pub use keys::all_keys;
 pub use pattern::Pattern;
-pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
+pub use process::{Admin, AuditPath, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
 pub use security::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};

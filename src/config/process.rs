@@ -1,6 +1,7 @@
 //! Settings of the whole process.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Cluster, Secret};
@@ -12,6 +13,8 @@ pub struct Config {
     /// `None` turns the admin listener off.
     pub admin: Option<Admin>,
     pub log: Log,
+    /// `None` keeps no audit trail.
+    pub audit: Option<AuditPath>,
     pub limits: Limits,
     pub drain: Drain,
     /// Threads that move bytes; `None` is one for each core.
@@ -24,6 +27,12 @@ pub struct Config {
 pub struct Admin {
     pub listen: SocketAddr,
     pub token: Option<Secret>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AuditPath {
+    File(PathBuf),
+    StandardOutput,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -75,6 +75,7 @@ fn one_seed_is_enough_and_stays_on_loopback() {
         clusters: vec![Cluster::new("default", seeds, ListenAddr("127.0.0.1:9092".parse().unwrap()))],
         admin: Some(Admin { listen: "127.0.0.1:9180".parse().unwrap(), token: None }),
         log: Log { format: LogFormat::Text, level: tracing::Level::INFO },
+        audit: None,
         limits: Limits::default(),
         drain: Drain::default(),
         threads: None,

@@ -27,6 +27,9 @@ table! {
         format.flag(Process, 4, "log-format", One("FORMAT"), "text or json [default: text]");
         level.flag(Process, 5, "log-level", One("LEVEL"), "error, warn, info, debug or trace [default: info]");
     };
+    audit {
+        path.flag(Process, 5, "audit", One("FILE"), "Write a JSON line for each client that is admitted, leaves or is refused; - is standard output [default: off]");
+    };
     limits {
         sessions;
         sessions_per_client;

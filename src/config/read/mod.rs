@@ -47,6 +47,7 @@ pub fn config(tree: &Node, findings: &Findings) -> Config {
         clusters: drafts.into_iter().map(|draft| draft.cluster).collect(),
         admin,
         log: process::log(&top.table_or_empty(keys::log::TABLE)),
+        audit: process::audit(&top),
         limits: process::limits(&top.table_or_empty(keys::limits::TABLE)),
         drain: process::drain(&top.table_or_empty(keys::drain::TABLE)),
         threads: top.get(keys::threads, values::count(1..=1024)),

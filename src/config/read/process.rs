@@ -1,4 +1,4 @@
-//! `[admin]`, `[log]`, `[limits]` and `[drain]`.
+//! `[admin]`, `[log]`, `[audit]`, `[limits]` and `[drain]`.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::table::Table;
-use crate::config::keys::{admin, drain, limits, log};
+use crate::config::keys::{admin, audit, drain, limits, log};
 use crate::config::values::{self, YEAR, address, choice, duration};
-use crate::config::{Admin, Drain, Limits, Log, LogFormat};
+use crate::config::{Admin, AuditPath, Drain, Limits, Log, LogFormat};
 
 const ADMIN_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9180);
 
@@ -32,6 +32,16 @@ pub fn log(table: &Table) -> Log {
     Log {
         format: table.get(log::format, choice(&formats)).unwrap_or(LogFormat::Text),
         level: table.get(log::level, choice(&levels)).unwrap_or(Level::INFO),
+    }
+}
+
+pub fn audit(top: &Table) -> Option<AuditPath> {
+    let table = top.table(audit::TABLE)?;
+    table.require(audit::path, "name a file, or write \"-\" for standard output");
+    match table.get(audit::path, values::text)?.as_str() {
+        "-" | "/dev/stdout" => Some(AuditPath::StandardOutput),
+        text if values::is_off(text) => None,
+        _ => table.path(audit::path).map(AuditPath::File),
     }
 }
 
