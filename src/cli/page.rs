@@ -1,9 +1,10 @@
 //! The reports of `status`, `doctor` and `compare` on standard output. All that passes through here stays text.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use console::{Style, Term};
+
+pub(super) use crate::shell::printable;
 
 /// Longer lines are hard to read, however wide the terminal is.
 const MAX_WIDTH: usize = 100;
@@ -75,27 +76,6 @@ impl Page {
     pub fn print(self) -> io::Result<()> {
         io::stdout().write_all(self.text.as_bytes())
     }
-}
-
-/// Spells out what would move the cursor or reorder the line, in a form that JSON reads too.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
-        return text.into();
-    }
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if steers_terminal(c) {
-            safe += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            safe.push(c);
-        }
-    }
-    safe.into()
-}
-
-fn steers_terminal(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]
