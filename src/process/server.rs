@@ -19,6 +19,7 @@ use super::files::read_files;
 use super::handover::Handover;
 use super::memory;
 use super::workers::Workers;
+use crate::audit::Trail;
 use crate::cluster::{self, ClusterHandle, Settings, announce};
 use crate::config::Config;
 use crate::entrance::{Acceptor, BindError, Sockets, bind_all, leads_to, session_limit};
@@ -70,6 +71,7 @@ pub struct Prepared {
     config: Config,
     sockets: Sockets,
     settings: Vec<Settings>,
+    trail: Option<Arc<Trail>>,
 }
 
 /// A config that is about to be put to work, with its sockets and those of them that nothing accepts on yet.
@@ -77,6 +79,7 @@ struct Change {
     config: Config,
     sockets: Sockets,
     new: Vec<(SocketAddr, AsyncFd<Arc<TcpListener>>)>,
+    trail: Option<Arc<Trail>>,
 }
 
 impl Server {
@@ -135,7 +138,9 @@ impl Server {
         let sockets = bind_all(&mut config, &self.listening().sockets)?;
         let clusters = config.clusters.clone();
         let settings = read_files(|| clusters.into_iter().map(Settings::load).collect::<Result<_, _>>()).await??;
-        Ok(Prepared { config, sockets, settings })
+        let (shared, path) = (self.shared.clone(), config.audit.clone());
+        let trail = read_files(move || shared.audit.open(path)).await??;
+        Ok(Prepared { config, sockets, settings, trail })
     }
 
     /// Applies all of the config or none of it. Sessions that it does not concern go on. No drain may have begun.
@@ -253,7 +258,7 @@ impl Server {
 
     /// The rest of what can fail. It changes nothing.
     fn check(&self, prepared: Prepared, layouts: &[Layout]) -> Result<(Change, Vec<Settings>), StartError> {
-        let Prepared { config, sockets, settings } = prepared;
+        let Prepared { config, sockets, settings, trail } = prepared;
         let listening = self.listening();
         let reassigned = reassignments(layouts, &config.clusters, Instant::now());
         if !reassigned.is_empty() {
@@ -264,11 +269,12 @@ impl Server {
         let new = new.map(|(addr, socket)| Ok((*addr, watch_listener(socket.clone())?))).collect::<io::Result<_>>()?;
         descriptors::check_room(&self.shared, &config, descriptors::budget(sockets.len(), self.threads))?;
         certificates::check_config(&self.clusters(), &settings)?;
-        Ok((Change { config, sockets, new }, settings))
+        Ok((Change { config, sockets, new, trail }, settings))
     }
 
-    fn commit(&self, Change { config, sockets, new }: Change, clusters: Vec<Arc<ClusterHandle>>) {
+    fn commit(&self, Change { config, sockets, new, trail }: Change, clusters: Vec<Arc<ClusterHandle>>) {
         memory::set_budget(&self.shared.sessions, config.limits.memory);
+        self.shared.audit.switch_to(trail);
         self.shared.quotas.forget_removed(&config);
         let descriptors = descriptors::budget(sockets.len(), self.threads);
         self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, descriptors }));

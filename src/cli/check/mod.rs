@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 
 use super::command::block_on;
 use super::report::{self, firewall, passthrough, ports};
+use crate::audit::check_path;
 use crate::cluster::survey;
 use crate::config::{ClientTls, Cluster, Source};
 use crate::routing::{Broker, Snapshot};
@@ -41,6 +42,7 @@ pub fn run(args: Args) -> ExitCode {
     };
 
     let mut errors = Vec::from_iter(files::of_admin(config.admin.as_ref()).map(|fault| format!("error: {fault}")));
+    errors.extend(config.audit.iter().filter_map(|path| check_path(path).err()).map(|fault| format!("error: {fault}")));
     for (cluster, Verdict { paragraphs, faults }) in config.clusters.iter().zip(verdicts) {
         report::print(&paragraphs);
         errors.extend(faults.iter().map(|fault| format!("error: cluster {}: {fault}", cluster.name)));

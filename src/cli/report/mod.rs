@@ -19,7 +19,8 @@ the wrong broker: producers time out, consumers stall, and acks=0 records are lo
 Use it only to see that happen. Broker ports and the endpoints of pins are not used in this mode.";
 
 /// The table of brokers, the ports to open, the line for clients, and the fix for whatever failed.
-pub async fn print_start(routes: &Snapshot) {
+/// It goes to standard error if the audit trail has standard output.
+pub async fn print_start(routes: &Snapshot, has_stdout: bool) {
     let cluster = &routes.config;
     let mut paragraphs = overview(cluster, Some(routes));
     paragraphs.extend(troubles(cluster, routes).await);
@@ -28,7 +29,10 @@ pub async fn print_start(routes: &Snapshot) {
             .push("Kafka is down or out of reach. kafgate stays up, and serves once a broker answers.".to_owned());
     }
     // A pipe that nobody reads must not hold up signals.
-    tokio::task::spawn_blocking(move || print(&paragraphs));
+    tokio::task::spawn_blocking(move || match has_stdout {
+        true => print(&paragraphs),
+        false => print_to(io::stderr(), &paragraphs),
+    });
 }
 
 /// Without routes, the table has what the config alone determines.
@@ -74,10 +78,14 @@ pub(super) fn section(heading: &str, lines: impl IntoIterator<Item = String>) ->
     format!("{heading}\n{}", textwrap::indent(&body, "  "))
 }
 
-/// Nobody may be reading, and that is no reason for a proxy to stop.
 pub(super) fn print(paragraphs: &[String]) {
+    print_to(io::stdout(), paragraphs);
+}
+
+/// Nobody may be reading, and that is no reason for a proxy to stop.
+fn print_to(mut stream: impl Write, paragraphs: &[String]) {
     let text: String = paragraphs.join("\n\n").split('\n').map(|line| printable(line) + "\n").collect();
-    let _ = io::stdout().write_all((text + "\n").as_bytes());
+    let _ = stream.write_all((text + "\n").as_bytes());
 }
 
 fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -15,7 +15,7 @@ use super::command::{BAD_USAGE, block_on, fail};
 use super::logging::Logging;
 use super::report::print_start;
 use crate::admin::AdminListener;
-use crate::config::{Config, Mode, Source};
+use crate::config::{AuditPath, Config, Mode, Source};
 use crate::process::Server;
 use crate::process::supervisor::{self, CaughtSignals, Orders, Supervisor};
 
@@ -61,6 +61,7 @@ async fn start(config: Config, supervisor: &Supervisor) -> Result<(Arc<Server>, 
     let admin = AdminListener::start(&server)?;
     info!(
         pid = std::process::id(),
+        instance = server.shared().audit.instance(),
         version = env!("CARGO_PKG_VERSION"),
         session_limit = server.session_limit(),
         "listening"
@@ -70,7 +71,7 @@ async fn start(config: Config, supervisor: &Supervisor) -> Result<(Arc<Server>, 
     Ok((server, admin))
 }
 
-fn introduce_clusters(server: &Server) {
+fn introduce_clusters(server: &Arc<Server>) {
     for cluster in server.clusters() {
         if cluster.config().mode != Mode::PerBroker {
             let detail = "every broker is advertised at one endpoint, on purpose; clients will fail, and acks=0 records are lost";
@@ -80,12 +81,16 @@ fn introduce_clusters(server: &Server) {
             let detail = "any broker is taken to serve any partition, so brokers may share an address";
             info!(cluster = &**cluster.name(), detail, "cluster is leaderless");
         }
+        let server = Arc::downgrade(server);
+        let has_stdout = move || {
+            server.upgrade().is_some_and(|it| it.shared().state.load().config.audit != Some(AuditPath::StandardOutput))
+        };
         tokio::spawn(async move {
             let routes = cluster.routes_once(|routes| routes.health.complete).await;
-            print_start(&routes).await;
+            print_start(&routes, has_stdout()).await;
             if !routes.health.reachable {
-                print_start(&*cluster.routes_once(|routes| routes.health.complete && routes.health.reachable).await)
-                    .await;
+                let routes = cluster.routes_once(|routes| routes.health.complete && routes.health.reachable).await;
+                print_start(&routes, has_stdout()).await;
             }
         });
     }

@@ -65,6 +65,7 @@ pub async fn serve(
         }
     };
     admin.finish().await;
+    server.shared().audit.finish(server.session_count());
     info!(sessions_cut = server.session_count() + server.cut_at_deadline(), "stopped");
     status
 }
