@@ -1,4 +1,4 @@
-//! Who may see sessions and real addresses.
+//! Who may see sessions and real addresses, and who may end sessions.
 
 use axum::http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
@@ -36,7 +36,12 @@ pub(super) enum Denial {
          (--admin-token-file)"
     )]
     ThroughBalancer,
-    #[error("sessions and real addresses need the admin token; send it as `Authorization: Bearer TOKEN`")]
+    #[error(
+        "ending sessions always needs the admin token, and none is set; set admin.token_file and reload, or start \
+         kafgate with --admin-token-file"
+    )]
+    NoTokenForChange,
+    #[error("this needs the admin token; send it as `Authorization: Bearer TOKEN`")]
     NoTokenGiven,
     #[error("that is not the admin token")]
     WrongToken,
@@ -47,7 +52,9 @@ pub(super) enum Denial {
 impl IntoResponse for Denial {
     fn into_response(self) -> Response {
         match self {
-            Self::NoTokenSet | Self::ForeignHost | Self::ThroughBalancer => refusal(StatusCode::FORBIDDEN, self),
+            Self::NoTokenSet | Self::NoTokenForChange | Self::ForeignHost | Self::ThroughBalancer => {
+                refusal(StatusCode::FORBIDDEN, self)
+            }
             Self::NoTokenGiven | Self::WrongToken => {
                 ([(WWW_AUTHENTICATE, "Bearer")], refusal(StatusCode::UNAUTHORIZED, self)).into_response()
             }
@@ -65,6 +72,11 @@ pub(super) fn check(admin: Option<&Admin>, via: Via, headers: &HeaderMap) -> Res
         Some(admin) if admin.listen.ip().to_canonical().is_loopback() => check_host(headers),
         _ => Err(Denial::NoTokenSet),
     }
+}
+
+/// Any process on the machine can reach loopback, and any web page can have a browser POST there.
+pub(super) fn check_for_change(admin: Option<&Admin>, headers: &HeaderMap) -> Result<(), Denial> {
+    check_token(admin.and_then(|admin| admin.token.as_ref()).ok_or(Denial::NoTokenForChange)?, headers)
 }
 
 fn check_token(secret: &Secret, headers: &HeaderMap) -> Result<(), Denial> {

@@ -68,6 +68,7 @@ async fn serve(tcp: TcpStream, peer: IpAddr, server: Arc<Server>, router: Router
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(via);
+        request.extensions_mut().insert(peer);
         router.call(request)
     });
     let connection = http1::Builder::new()

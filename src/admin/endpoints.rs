@@ -1,19 +1,20 @@
 //! What each path answers.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{self, State};
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Router};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::query::Query;
 use super::status::{Filter, Status};
-use super::{access, page, refusal, scrape};
+use super::{access, disconnect, page, refusal, scrape};
 use crate::process::Server;
 use crate::routing::{FailureKind, Probed};
 
@@ -33,16 +34,24 @@ struct Context {
     handed_over: CancellationToken,
     metrics: Renderer,
     status: Renderer,
+    disconnect: Renderer,
 }
 
 pub(super) fn router(server: Arc<Server>, handed_over: CancellationToken) -> Router {
-    let context = Context { server, handed_over, metrics: Renderer::default(), status: Renderer::default() };
+    let context = Context {
+        server,
+        handed_over,
+        metrics: Renderer::default(),
+        status: Renderer::default(),
+        disconnect: Renderer::default(),
+    };
     page::router()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .route("/status", get(status))
-        .fallback((StatusCode::NOT_FOUND, "the paths are /, /healthz, /readyz, /metrics and /status\n"))
+        .route("/disconnect", post(end_sessions))
+        .fallback((StatusCode::NOT_FOUND, "the paths are /, /healthz, /readyz, /metrics, /status and /disconnect\n"))
         .layer(axum::middleware::map_response(async |answer: Response| (ON_EVERY_ANSWER, answer)))
         .with_state(Arc::new(context))
 }
@@ -90,6 +99,16 @@ async fn status(
         status.map_or_else(|bad| refusal(StatusCode::BAD_REQUEST, bad), |status| axum::Json(status).into_response())
     };
     context.status.run(render).await
+}
+
+async fn end_sessions(
+    State(context): State<Arc<Context>>,
+    Extension(peer): Extension<IpAddr>,
+    headers: HeaderMap,
+    extract::Query(query): extract::Query<Vec<(String, String)>>,
+) -> Response {
+    let server = context.server.clone();
+    context.disconnect.run(move || disconnect::answer(server.shared(), peer, &headers, Query::new(query))).await
 }
 
 /// Makes one answer at a time, on the blocking pool. Megabytes of text then delay no accept and no health check.

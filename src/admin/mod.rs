@@ -1,7 +1,8 @@
-//! The admin listener: health, metrics, status and the status page. Nothing here changes the proxy.
+//! The admin listener: health, metrics, status and the status page. Only `/disconnect` changes anything.
 
 mod access;
 mod connections;
+mod disconnect;
 mod endpoints;
 mod page;
 mod query;
@@ -19,6 +20,7 @@ use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use disconnect::Disconnected;
 pub use selection::Selection;
 
 use crate::process::Server;

@@ -4,7 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use prometheus::TextEncoder;
 
-use super::status::{discovery_age, mode_name};
+use super::status::{discovery_age, entry_counts, mode_name};
 use crate::cluster::ClusterHandle;
 use crate::process::Server;
 
@@ -16,10 +16,27 @@ pub(super) fn render(server: &Server) -> prometheus::Result<String> {
     metrics.memory_budget.set(i64::try_from(server.memory().limit).unwrap_or(i64::MAX));
     metrics.memory_used.set(server.memory().used as i64);
     metrics.draining.set(server.is_draining().into());
+    metrics.audit_lost.inc_by(server.shared().audit.lost_records());
     for cluster in server.clusters() {
+        set_entries(server, &cluster);
         set_state(server, &cluster);
     }
     TextEncoder::new().encode_to_string(&metrics.registry.gather())
+}
+
+/// Every entry has its series from the start, or `rate()` would miss its first refusal.
+fn set_entries(server: &Server, cluster: &ClusterHandle) {
+    let (metrics, config) = (server.metrics(), cluster.config());
+    for (entry, counts) in entry_counts(server.shared(), &config) {
+        let labels = &[&*config.name, entry.map_or("", |entry| &entry.name)];
+        metrics.entry_sessions.with_label_values(labels).set(counts.allowance.open as i64);
+        metrics.entry_admitted.with_label_values(labels).inc_by(counts.admitted);
+        metrics.entry_refused.with_label_values(labels).inc_by(counts.refused);
+        metrics.entry_failed_logins.with_label_values(labels).inc_by(counts.failed_logins);
+        if let Some(limit) = entry.and_then(|entry| entry.sessions) {
+            metrics.entry_session_limit.with_label_values(labels).set(limit as i64);
+        }
+    }
 }
 
 fn set_state(server: &Server, cluster: &ClusterHandle) {

@@ -15,18 +15,23 @@ use crate::session::SessionStatus;
 pub struct Selection {
     /// Only this cluster
     #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     /// Only this SASL user, or this principal of act_as
     #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     /// Only certificates with this whole subject, such as CN=billing,O=Example
     #[arg(long, value_name = "SUBJECT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
     /// Only the clients of this [[cluster.client]] entry
     #[arg(long, value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
     /// Only this client address
     #[arg(long, value_name = "IP[:PORT]")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
 }
 

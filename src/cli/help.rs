@@ -55,8 +55,11 @@ Examples:
   With the admin listener and the token that its config file names:
     kafgate status --config /etc/kafgate/kafgate.toml
 
-  A broker logs a connection from kafgate's port 41872. Whose is it?
-    kafgate status --upstream-port 41872
+  A broker's log names a connection. Whose is it?
+    kafgate status --connection 10.1.0.7:9092-10.0.0.5:57818-0-12
+
+  The sessions and the latest refusals of one client entry:
+    kafgate status --entry billing
 
   Which endpoints has this client never reached, as behind a closed firewall port?
     kafgate status --client 10.20.0.7
@@ -65,6 +68,18 @@ Examples:
     kafgate status --admin 10.0.0.5:9180 --token-file admin.token --sort oldest_request --limit 10
 
 The exit status is 0 if kafgate answered, 1 if not, and 2 for bad usage.";
+
+pub const DISCONNECT_EXAMPLES: &str = "\
+Examples:
+  End the sessions of a user whose password has leaked:
+    kafgate disconnect --config /etc/kafgate/kafgate.toml --user billing
+
+  Those of one certificate, from one address:
+    kafgate disconnect --token-file admin.token --subject CN=billing,O=Example --client 10.20.0.7
+
+A session must match every filter; `kafgate status` with the same ones shows what would end. It always needs the
+admin token. The client can connect again, unless a [[cluster.client]] entry denies it.
+The exit status is 0 if kafgate did it, even for no session, 1 if not, and 2 for bad usage.";
 
 pub const RELOAD_EXAMPLES: &str = "\
 Examples:

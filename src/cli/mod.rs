@@ -1,8 +1,10 @@
 //! Arguments and terminal output.
 
+mod admin;
 mod check;
 mod command;
 mod compare;
+mod disconnect;
 mod doctor;
 mod help;
 mod logging;
@@ -40,6 +42,9 @@ enum Command {
     /// Show the routes and the sessions of a running proxy
     #[command(after_help = help::STATUS_EXAMPLES)]
     Status(status::Args),
+    /// End the sessions of one user, certificate, address or client entry in a running proxy
+    #[command(after_help = help::DISCONNECT_EXAMPLES)]
+    Disconnect(disconnect::Args),
     /// Have a running proxy read its config again, and say whether it was applied
     #[command(after_help = help::RELOAD_EXAMPLES)]
     Reload(reload::Args),
@@ -65,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Reload(args) => reload::run(&args),
         Command::Check(args) => check::run(args),
         Command::Status(args) => status::run(args),
+        Command::Disconnect(args) => disconnect::run(&args),
         Command::Doctor(args) => doctor::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Completions { shell } => {

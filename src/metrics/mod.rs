@@ -8,12 +8,14 @@ mod values;
 use std::sync::Arc;
 
 use prometheus::core::Collector;
-use prometheus::{GaugeVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
+use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 
 pub use broker::BrokerMetrics;
 pub use close_reason::CloseReason;
 use traffic::Traffic;
 pub use values::{Counter, Gauge};
+
+const BY_ENTRY: &[&str] = &["cluster", "entry"];
 
 pub struct Metrics {
     pub registry: Registry,
@@ -31,6 +33,12 @@ pub struct Metrics {
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
     pub certificate_refused: IntGaugeVec,
+    pub entry_sessions: IntGaugeVec,
+    pub entry_session_limit: IntGaugeVec,
+    pub entry_admitted: IntCounterVec,
+    pub entry_refused: IntCounterVec,
+    pub entry_failed_logins: IntCounterVec,
+    pub audit_lost: IntCounter,
     pub session_limit: IntGauge,
     pub memory_budget: IntGauge,
     pub memory_used: IntGauge,
@@ -52,6 +60,7 @@ impl Metrics {
             .with_label_values(&[env!("CARGO_PKG_VERSION")])
             .set(1);
         let age = opts("discovery_age_seconds", "Seconds since a broker last answered a poll, or since the start.");
+        let lost = opts("audit_lost_records_total", "Records that could not be written to the audit trail.");
         let metrics = Self {
             traffic: add(&registry, Ok(Traffic::default()))?,
             reloads: counters("reloads_total", "Reloads of the config or of certificates.", &["what", "result"])?,
@@ -80,6 +89,12 @@ impl Metrics {
                 "1 while changed TLS files cannot be used, and the ones before them are.",
                 &["cluster", "leg"],
             )?,
+            entry_sessions: gauges("entry_sessions", "Open sessions that a client entry has admitted.", BY_ENTRY)?,
+            entry_session_limit: gauges("entry_session_limit", "The `sessions` of an entry that sets it.", BY_ENTRY)?,
+            entry_admitted: counters("entry_admitted_total", "Sessions that a client entry has admitted.", BY_ENTRY)?,
+            entry_refused: counters("entry_refused_total", "Clients that were refused or cut off.", BY_ENTRY)?,
+            entry_failed_logins: counters("entry_failed_logins_total", "Logins that a broker rejected.", BY_ENTRY)?,
+            audit_lost: add(&registry, IntCounter::with_opts(lost))?,
             session_limit: gauge("session_limit", "The most sessions that kafgate will hold.")?,
             memory_budget: gauge("memory_budget_bytes", "The memory that all sessions together may hold.")?,
             memory_used: gauge(
@@ -113,9 +128,13 @@ impl Metrics {
         self.traffic.without_cluster.count_close(reason);
     }
 
-    /// Empties the labelled gauges that show state, so that what has been removed vanishes.
+    /// Empties the series that are set before a scrape, so that what has been removed vanishes.
     pub fn forget_state(&self) {
         self.discovery_age.reset();
+        self.audit_lost.reset();
+        [&self.entry_admitted, &self.entry_refused, &self.entry_failed_logins]
+            .into_iter()
+            .for_each(IntCounterVec::reset);
         [
             &self.broker_up,
             &self.cluster_up,
@@ -123,6 +142,8 @@ impl Metrics {
             &self.barred_routes,
             &self.login_rejected,
             &self.mode,
+            &self.entry_sessions,
+            &self.entry_session_limit,
             &self.certificate_expiry,
             &self.certificate_refused,
         ]

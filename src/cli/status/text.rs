@@ -1,10 +1,9 @@
 //! The status as a terminal shows it.
 
-use std::time::Duration;
-
-use bytesize::ByteSize;
 use console::Style;
 
+use super::cells::{or_dash, size, span, titles, without_unused};
+use super::clients::{refusals, totals};
 use crate::admin::status::{BrokerStatus, ClusterStatus, Filter, Reach, Session, Status, Traffic};
 use crate::cli::page::Page;
 
@@ -21,13 +20,19 @@ pub fn render(status: &Status, filter: &Filter) -> Page {
 
     // Whoever looks for a session should not have to scroll past a hundred routes.
     let seeks_sessions = filter.upstream_port.is_some()
-        || [&filter.selection.client, &filter.client_id, &filter.search].iter().any(|given| given.is_some());
-    if !seeks_sessions {
-        status.clusters.iter().for_each(|cluster| routes(&mut page, cluster));
+        || filter.selection.names_clients()
+        || [&filter.connection, &filter.client_id, &filter.search].iter().any(|given| given.is_some());
+    for cluster in status.clusters.iter().filter(|_| !seeks_sessions) {
+        routes(&mut page, cluster);
+        totals(&mut page, cluster);
     }
     sessions(&mut page, status);
+    refusals(&mut page, status);
     if let (Some(client), Some(reach)) = (&filter.selection.client, &status.reach) {
-        unreached(&mut page, client, reach);
+        match status.client_seen {
+            Some(false) => unseen(&mut page, client),
+            _ => unreached(&mut page, client, reach),
+        }
     }
     page
 }
@@ -87,11 +92,20 @@ fn sessions(page: &mut Page, status: &Status) {
         "TO BROKER",
         "TO CLIENT",
         "OLDEST REQUEST",
+        "ENTRY",
+        "USER",
+        "SUBJECT",
         "SOFTWARE",
         "CLIENT ID",
     ])];
     rows.extend(status.sessions.iter().map(|session| session_row(session, names_cluster)));
-    page.table(&rows, 3..6);
+    page.table(&without_unused(rows, &["ENTRY", "USER", "SUBJECT"]), 3..6);
+    if let [only] = &*status.sessions {
+        let sans = Some(only.sans.join(", ")).filter(|sans| !sans.is_empty());
+        for (label, text) in [("  Mechanism: ", &only.mechanism), ("  SANs: ", &sans)] {
+            text.iter().for_each(|text| page.paragraph(label, text));
+        }
+    }
 }
 
 /// What a client chooses comes last, where its length and its script upset no other column.
@@ -108,9 +122,19 @@ fn session_row(session: &Session, names_cluster: bool) -> Vec<String> {
         size(session.bytes_to_broker),
         size(session.bytes_to_client),
         or_dash(oldest),
+        or_dash(session.entry.as_ref()),
+        or_dash(session.user.clone().or(session.acts_as.as_ref().map(|name| format!("as {name}")))),
+        or_dash(session.subject.as_ref()),
         console::truncate_str(&or_dash(session.software.as_ref()), 32, "…").into_owned(),
         or_dash(session.client_id.as_ref()),
     ]
+}
+
+fn unseen(page: &mut Page, client: &str) {
+    page.heading(client, ": not seen since kafgate started");
+    let advice =
+        "This process has seen no connection from that address. Behind NAT or a balancer, a client has another one.";
+    page.paragraph("  ", advice);
 }
 
 fn unreached(page: &mut Page, client: &str, reach: &[Reach]) {
@@ -129,31 +153,9 @@ fn unreached(page: &mut Page, client: &str, reach: &[Reach]) {
     }));
     page.table(&rows, 0..0);
     let advice = if missed.len() == reach.len() {
-        "This process has seen no connection from that address. Behind NAT or a balancer, a client has another one."
+        "It has connected to kafgate, and has not been let in at any of these."
     } else {
         "A client dials only the brokers that it needs. If it times out on one of these, look for a firewall."
     };
     page.paragraph("  ", advice);
-}
-
-fn titles(names: &[&str]) -> Vec<String> {
-    names.iter().map(|&name| name.to_owned()).collect()
-}
-
-fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".to_owned(), |value| value.to_string())
-}
-
-fn size(bytes: u64) -> String {
-    ByteSize(bytes).to_string()
-}
-
-/// In its two largest units.
-fn span(seconds: f64) -> String {
-    let time = if seconds < 1.0 {
-        Duration::from_millis((seconds * 1000.0) as u64)
-    } else {
-        Duration::from_secs(seconds as u64)
-    };
-    humantime::format_duration(time).to_string().split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
