@@ -174,3 +174,71 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, reason: unknown_name }
             exp_annotations: { summary: "Sessions of a shared port keep ending with unknown_name" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="client_login_failed"}'
+        values: 0x10 60+60x30
+      # A mistyped password.
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="billing", broker="1", reason="client_login_failed"}'
+        values: 0x30 3x10
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="client_denied"}'
+        values: 0x10 60+60x30
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="certificate_revoked"}'
+        values: 0x30 50x10
+      - series: 'kafgate_sessions_closed_total{instance="a", cluster="orders", broker="1", reason="disconnected"}'
+        values: 0x10 60+60x30
+    alert_rule_test:
+      - { alertname: KafgateClientLoginsFailing, eval_time: 10m }
+      - { alertname: KafgateClientsRefused, eval_time: 10m }
+      - { alertname: KafgateSessionsFailing, eval_time: 35m }
+      - alertname: KafgateClientLoginsFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders }
+            exp_annotations: { summary: "More than 10 logins to orders have failed in 10 minutes" }
+      - alertname: KafgateClientsRefused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, reason: client_denied }
+            exp_annotations: { summary: "Clients of orders are refused with client_denied" }
+          - exp_labels: { severity: warning, instance: a, cluster: orders, reason: certificate_revoked }
+            exp_annotations: { summary: "Clients of orders are refused with certificate_revoked" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_entry_sessions{instance="a", cluster="orders", entry="billing"}'
+        values: 499x10 500x30
+      - series: 'kafgate_entry_session_limit{instance="a", cluster="orders", entry="billing"}'
+        values: 500x40
+      - series: 'kafgate_entry_sessions{instance="a", cluster="orders", entry="unlimited"}'
+        values: 900x40
+    alert_rule_test:
+      - { alertname: KafgateEntryAtSessionLimit, eval_time: 10m }
+      - alertname: KafgateEntryAtSessionLimit
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cluster: orders, entry: billing }
+            exp_annotations: { summary: "The client entry billing of orders has all the sessions that it may" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_audit_lost_records_total{instance="a"}'
+        values: 0x30 1x10
+    alert_rule_test:
+      - { alertname: KafgateAuditRecordsLost, eval_time: 10m }
+      - alertname: KafgateAuditRecordsLost
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: "a could not write records to its audit trail" }
+  - interval: 1m
+    input_series:
+      - series: 'kafgate_memory_used_bytes{instance="a"}'
+        values: 700x10 800x30
+      - series: 'kafgate_memory_budget_bytes{instance="a"}'
+        values: 1000x40
+    alert_rule_test:
+      - { alertname: KafgateMemoryShort, eval_time: 10m }
+      - alertname: KafgateMemoryShort
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "a uses over 75% of its memory budget" }

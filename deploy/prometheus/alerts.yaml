@@ -56,12 +56,41 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Fenced producers keep writing to {{ $labels.cluster }}"
+      # Failed logins and refusals have alerts of their own.
       - alert: KafgateSessionsFailing
-        expr: sum by (instance, cluster, reason) (rate(kafgate_sessions_closed_total{reason!~"probe|client_closed|client_reset|broker_closed|idle|borrowed|reconfigured|drained"}[5m])) > 0.1
+        expr: sum by (instance, cluster, reason) (rate(kafgate_sessions_closed_total{reason!~"probe|client_closed|client_reset|broker_closed|idle|borrowed|reconfigured|drained|disconnected|client_login_failed", reason!~"not_allowed|client_denied|api_denied|certificate_.*|too_many_sessions_in_.*|too_many_new_sessions"}[5m])) > 0.1
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: 'Sessions of {{ or $labels.cluster "a shared port" }} keep ending with {{ $labels.reason }}'
+      - alert: KafgateClientLoginsFailing
+        expr: sum by (instance, cluster) (increase(kafgate_sessions_closed_total{reason="client_login_failed"}[10m])) > 10
+        labels: { severity: warning }
+        annotations:
+          summary: "More than 10 logins to {{ $labels.cluster }} have failed in 10 minutes"
+      - alert: KafgateClientsRefused
+        expr: sum by (instance, cluster, reason) (increase(kafgate_sessions_closed_total{reason=~"not_allowed|client_denied|api_denied|certificate_.*|too_many_sessions_in_.*|too_many_new_sessions"}[10m])) > 10
+        labels: { severity: warning }
+        annotations:
+          summary: 'Clients of {{ or $labels.cluster "a shared port" }} are refused with {{ $labels.reason }}'
+      - alert: KafgateEntryAtSessionLimit
+        expr: kafgate_entry_sessions >= kafgate_entry_session_limit
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The client entry {{ $labels.entry }} of {{ $labels.cluster }} has all the sessions that it may"
+      - alert: KafgateAuditRecordsLost
+        expr: increase(kafgate_audit_lost_records_total[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} could not write records to its audit trail"
+      # From three quarters on, kafgate slows the sessions that hold most.
+      - alert: KafgateMemoryShort
+        expr: kafgate_memory_used_bytes / kafgate_memory_budget_bytes > 0.75
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} uses over 75% of its memory budget"
       - alert: KafgateNearSessionLimit
         expr: sum by (instance) (kafgate_sessions) / max by (instance) (kafgate_session_limit) > 0.8
         for: 5m

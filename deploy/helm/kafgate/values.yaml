@@ -49,6 +49,11 @@ admin:
   # A Secret with the key `token`. Without one, only health and metrics are served.
   tokenSecretName: ""
 
+audit:
+  # "-" writes the audit trail to standard output, and the log stays on standard error. A file needs a volume of its own
+  # in extraVolumes, since the root is read-only.
+  path: ""
+
 # More Secrets, such as a SASL password. Each is mounted at secrets/NAME beside the config file.
 extraSecrets: []
 # TOML for the top of the file, such as [limits].

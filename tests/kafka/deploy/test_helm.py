@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 import yaml
-from lab import Ca, Kubernetes, run_kafgate, tools
+from lab import Ca, Kubernetes, eventually, run_kafgate, tools
 
 from .shipped import CHART, assert_proxies, run, tls_secret
 
@@ -76,9 +76,10 @@ def test_each_example_installs_and_serves_every_advertised_port(api, example, tm
 def test_kafgate_runs_on_the_rendered_config(api, kafka, kafgate, machine, client_beside, tmp_path):
     values = tmp_path / "values.yaml"
     values.write_text(yaml.dump({"cluster": {"bootstrap": kafka.seeds().split(","), "advertise": machine.address}}))
-    config, _, pod = install(api, "defaults", "--values", values)
+    config, _, pod = install(api, "defaults", "--values", values, "--set", f"audit.path={tmp_path}/audit.jsonl")
     kafgate(config=config, zone=machine).await_log("cluster is reachable")
     assert_proxies(kafka, client_beside, f"{machine.address}:9092")
+    eventually(lambda: '"event":"admitted"' in (tmp_path / "audit.jsonl").read_text(), "the audit trail")
     container = pod["spec"]["containers"][0]
     for probe in ("readinessProbe", "livenessProbe"):
         run("curl", "--fail", f"http://{machine.address}:9180{container[probe]['httpGet']['path']}")

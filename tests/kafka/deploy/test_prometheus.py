@@ -30,6 +30,7 @@ def test_every_query_has_data_and_the_bytes_are_the_clients(kafka, kafgate, zone
     tls = {"cert": Ca().issue("localhost")}
     plain = {"name": "plain", "bootstrap": kafka.seeds(), "listen": ingress}
     secured = plain | {"name": "secured", "listen": "127.0.0.1:9443", "advertise": "localhost", "tls": tls}
+    secured |= {"unlisted_clients": "deny", "client": [{"name": "local", "from": "127.0.0.0/8", "sessions": 10}]}
     kafgate(config={"admin": {"listen": "127.0.0.1:9180"}, "cluster": [plain, secured]})
     job = {"job_name": "kafgate", "scrape_interval": "250ms", "static_configs": [{"targets": ["127.0.0.1:9180"]}]}
     (tmp_path / "prometheus.yaml").write_text(yaml.dump({"scrape_configs": [job]}))

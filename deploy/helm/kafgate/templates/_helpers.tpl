@@ -44,6 +44,11 @@ listen = "{{ .Values.listenAddress }}:9180"
 {{- with .Values.admin.tokenSecretName }}
 token_file = "secrets/{{ . }}/token"
 {{- end }}
+{{- with .Values.audit.path }}
+
+[audit]
+path = {{ toJson . }}
+{{- end }}
 
 [drain]
 delay = "{{ int .Values.drain.delaySeconds }}s"
