@@ -3,10 +3,10 @@
 use crate::http::{command, get, session, start, status};
 use crate::support::{Cluster, Setup};
 
-const HOSTILE: &str = "begin\u{1b}[2J\u{9b}31m\u{7}\u{7f}\r\nforged\u{2028}\u{202e}\u{2066}<b>é</b>end";
+pub const HOSTILE: &str = "begin\u{1b}[2J\u{9b}31m\u{7}\u{7f}\r\nforged\u{2028}\u{202e}\u{2066}<b>é</b>end";
 
 #[track_caller]
-fn assert_harmless(text: &str) {
+pub fn assert_harmless(text: &str) {
     let raw: String =
         text.chars().filter(|&c| c != '\n' && HOSTILE.contains(c) && (c.is_control() || c > 'é')).collect();
     assert!(raw.is_empty(), "{raw:?} in {text:?}");

@@ -15,20 +15,23 @@ def status(*filters):
     return json.loads(run_kafgate("status", "--json", *filters, check=True).stdout)
 
 
-def test_the_port_in_a_brokers_log_leads_to_the_client(kafka, kafgate, ingress, cleanup):
+def test_the_connection_in_a_brokers_log_leads_to_the_client(kafka, kafgate, ingress, cleanup):
     gate = kafgate("--bootstrap", kafka.seeds(), "--listen", ingress, "--admin", ADMIN)
     cleanup(session("10.0.0.71", f"{INGRESS}:30002", "bystander"))
     culprit = cleanup(session("10.0.0.72", f"{INGRESS}:30002", "culprit"))
     [shown] = status("--client-id", "culprit")["sessions"]
     assert status("--upstream-port", shown["upstream_source"].split(":")[1])["sessions"][0]["id"] == shown["id"]
+    name = f"{shown['upstream_peer']}-{shown['upstream_source']}-0-1"
+    assert [each["id"] for each in status("--connection", name)["sessions"]] == [shown["id"]]
 
     broker = kafka.brokers[2]
     earlier = len(broker.output)
     culprit.sendall(request(NO_SUCH_API, client_id="culprit"))
-    complaint = r"Closing socket for [\d.]+:\d+-([\d.]+:(\d+))-"
+    complaint = r"Closing socket for [\d.]+:\d+-([\d.]+:(\d+))-.*"
     logged = eventually(lambda: re.search(complaint, broker.output[earlier:]), "the broker's complaint")
     assert logged[1] == shown["upstream_source"]
     assert shown["client"] == "{}:{}".format(*culprit.getsockname())
+    assert logged[0].startswith(f"Closing socket for {shown['upstream_peer']}-{shown['upstream_source']}-")
     culprit.close()
     assert gate.await_log("session closed", upstream_port=int(logged[2]))["client"] == shown["client"]
 
