@@ -61,8 +61,13 @@ fn set_state(server: &Server, cluster: &ClusterHandle) {
         settings.tls.as_ref().map(|tls| ("client", tls.has_refused_files())),
         settings.dialer.tls().map(|tls| ("broker", tls.has_refused_files())),
     ];
-    for (leg, refused) in refusals.into_iter().flatten() {
+    let of_entries = settings.entries.certificates().map(|(leg, it)| (leg, it.has_refused_files()));
+    for (leg, refused) in refusals.into_iter().flatten().chain(of_entries) {
         metrics.certificate_refused.with_label_values(&[name, leg]).set(refused.into());
+    }
+    if let Some(expiry) = settings.tls.as_ref().and_then(|tls| tls.crl_expires_at()) {
+        let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        metrics.crl_expiry.with_label_values(&[name]).set(seconds as i64);
     }
     for (leg, expiry) in settings.certificate_expiries() {
         let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();

@@ -33,6 +33,7 @@ pub struct Metrics {
     pub mode: IntGaugeVec,
     pub certificate_expiry: IntGaugeVec,
     pub certificate_refused: IntGaugeVec,
+    pub crl_expiry: IntGaugeVec,
     pub entry_sessions: IntGaugeVec,
     pub entry_session_limit: IntGaugeVec,
     pub entry_admitted: IntCounterVec,
@@ -88,6 +89,11 @@ impl Metrics {
                 "certificate_refused",
                 "1 while changed TLS files cannot be used, and the ones before them are.",
                 &["cluster", "leg"],
+            )?,
+            crl_expiry: gauges(
+                "crl_expiry_timestamp_seconds",
+                "When the first revocation list is due to be replaced.",
+                &["cluster"],
             )?,
             entry_sessions: gauges("entry_sessions", "Open sessions that a client entry has admitted.", BY_ENTRY)?,
             entry_session_limit: gauges("entry_session_limit", "The `sessions` of an entry that sets it.", BY_ENTRY)?,
@@ -146,6 +152,7 @@ impl Metrics {
             &self.entry_session_limit,
             &self.certificate_expiry,
             &self.certificate_refused,
+            &self.crl_expiry,
         ]
         .into_iter()
         .for_each(IntGaugeVec::reset);
