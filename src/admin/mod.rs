@@ -1,11 +1,15 @@
-//! The admin listener: health, metrics, status and the status page. Nothing here changes the proxy.
+//! The admin listener: health, metrics, status and the status page. Only `/disconnect` changes anything.
 
 mod access;
 mod connections;
+mod disconnect;
 mod endpoints;
 mod page;
+mod query;
 mod scrape;
+mod selection;
 pub mod status;
+mod text;
 
 use std::io;
 use std::sync::Arc;
@@ -15,6 +19,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+pub use disconnect::Disconnected;
+pub use selection::Selection;
 
 use crate::process::Server;
 
