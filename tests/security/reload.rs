@@ -66,7 +66,7 @@ fn a_pair_swapped_by_symlink_under_load_is_used_and_a_half_written_one_is_not() 
 }
 
 #[test]
-fn a_client_of_a_removed_ca_cannot_come_back_by_resuming() {
+fn a_client_of_a_removed_ca_is_cut_off_and_cannot_come_back_by_resuming() {
     let rig = Terminating::start(Folder::trust_clients);
     let old_client = rig.ca.client_as(&rig.ca.issue(&["app"]));
     let mut live = rig.connect(old_client.clone());
@@ -78,7 +78,8 @@ fn a_client_of_a_removed_ca_cannot_come_back_by_resuming() {
     assert_refused(rig.connect(old_client));
     assert_eq!(rig.cluster.sessions().len(), 1);
     assert_eq!(rig.connect(rig.ca.client_as(&new_ca.issue(&["app"]))).broker_id(), 1);
-    assert_eq!(live.broker_id(), 1);
+    live.await_close();
+    rig.kafgate.await_close_reason("certificate_untrusted");
 }
 
 #[test]

@@ -7,9 +7,9 @@ use pkcs8::der::{Tag, Tagged};
 
 use super::certificate::Certificate;
 use super::der::fields;
-use super::error::Fault;
+use super::error::{Fault, Password};
 use super::jks::{self, Entry};
-use super::key::{Password, StoredKey};
+use super::key::StoredKey;
 use super::pkcs12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

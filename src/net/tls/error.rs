@@ -6,6 +6,9 @@ use std::time::SystemTime;
 
 use crate::shell;
 
+/// The password that the settings give, or why there is none. Only an encrypted file asks for it.
+pub(super) type Password = Result<String, Fault>;
+
 /// Names a file, what it is, and the fix. It never holds the file's contents or a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFileError {

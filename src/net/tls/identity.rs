@@ -10,8 +10,8 @@ use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 
 use super::certificate::Certificate;
 use super::contents::{Contents, StoreFormat, store_format};
-use super::error::{Fault, TlsFileError};
-use super::key::{Password, StoredKey};
+use super::error::{Fault, Password, TlsFileError};
+use super::key::StoredKey;
 use super::snapshot::{Snapshot, Sources};
 use crate::config::{Identity, Rules};
 

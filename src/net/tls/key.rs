@@ -9,7 +9,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::SigningKey;
 
 use super::der::fields;
-use super::error::Fault;
+use super::error::{Fault, Password};
 use super::provider::signing_key;
 use super::{jks, pkcs12};
 
@@ -19,9 +19,6 @@ const DSA: &str = "1.2.840.10040.4.1";
 const EC: &str = "1.2.840.10045.2.1";
 
 const PKCS12_SCHEMES: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.12.1");
-
-/// The password that the settings give, or why there is none. Only an encrypted file asks for it.
-pub(super) type Password = Result<String, Fault>;
 
 /// Opened only when needed: a file that is read for its certificates may hold a key that cannot be.
 pub(super) enum StoredKey {

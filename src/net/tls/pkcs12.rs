@@ -6,8 +6,7 @@ use pkcs8::der::asn1::AnyRef;
 use pkcs8::der::{self, Decode, Encode, Tag};
 
 use super::der::{explicit, fields, items, tagged};
-use super::error::Fault;
-use super::key::Password;
+use super::error::{Fault, Password};
 
 const PKCS7_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.1");
 const SHROUDED_KEY_BAG: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.12.10.1.2");

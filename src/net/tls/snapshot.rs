@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::error::{Fault, TlsFileError};
-use super::key::Password;
+use super::error::{Fault, Password, TlsFileError};
 use crate::config::{Identity, Rules, Secret, read_at_most};
 
 /// A bundle of every public CA is a fifth of a MiB.
