@@ -57,3 +57,9 @@ fn no_edit_makes_a_certificate_pass_or_a_store_or_list_panic() {
         random_inputs(1500).map(|input| checks::certificates::check(&input[..input.len() % 12])).collect();
     assert!(outcomes.contains(&false));
 }
+
+#[test]
+fn an_intermediate_with_a_byte_after_its_end_is_not_used() {
+    let [high, low] = (include_bytes!("samples/intermediate.der").len() as u16).to_be_bytes();
+    assert!(!checks::certificates::check(&[0x11, high, low, 0]));
+}

@@ -26,7 +26,7 @@ pub(super) fn schemes() -> Vec<SignatureScheme> {
     PROVIDER.signature_verification_algorithms.supported_schemes()
 }
 
-/// A peer's own certificate, with nothing after it.
+/// A certificate that a peer sent, with nothing after it.
 pub(super) fn parse(leaf: &CertificateDer) -> Result<Certificate, CertificateError> {
     Certificate::parse(leaf).ok().filter(|parsed| parsed.der == *leaf).ok_or(CertificateError::BadEncoding)
 }

@@ -12,8 +12,8 @@ use super::certificate::{Certificate, end_of};
 use super::crl::Revocations;
 use super::flaw::{Flaw, from_webpki};
 use super::restated::{AsSigned, Restated};
-use super::strength;
 use super::usage::Role;
+use super::{proof, strength};
 use crate::config::Rules;
 
 #[derive(Debug)]
@@ -70,7 +70,7 @@ impl Trust {
             in_date(leaf, now).and_then(|()| self.revocations.check_trusted(leaf)).map_err(from_webpki)?;
             leaf.not_after
         } else {
-            let sent = others.iter().filter_map(|der| Certificate::parse(der).ok());
+            let sent = others.iter().filter_map(|der| proof::parse(der).ok());
             let issuers: Vec<_> = sent.chain(self.intermediates.iter().cloned()).collect();
             let found = self.find_path(leaf, (&restated, &end_entity), &issuers, now);
             found.map_err(|error| self.diagnose(error, leaf, &issuers))?

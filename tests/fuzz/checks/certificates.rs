@@ -32,9 +32,8 @@ pub fn check(input: &[u8]) -> bool {
     let [leaf, intermediate, store, crl] = files;
     if input.is_empty() || store != STORE || crl != CRL {
         store_format(&store);
-        match load(&store, Some(&crl)) {
-            Ok(_) => {}
-            Err(message) => assert!(!input.is_empty() && !message.contains(char::is_control), "{message:?}"),
+        if let Err(message) = load(&store, Some(&crl)) {
+            assert!(!input.is_empty() && !message.contains(char::is_control), "{message:?}");
         }
     }
     let is_unchanged = leaf == LEAF && intermediate == INTERMEDIATE;
@@ -44,7 +43,7 @@ pub fn check(input: &[u8]) -> bool {
         assert!(holder.common_name.is_none_or(|name| !name.is_empty()));
     }
     valid_until(&chain);
-    assert_eq!(SERVER.verify_client(&chain, UNIX_EPOCH + YEAR_2040).is_ok(), is_unchanged);
+    assert_eq!(SERVER.verify_client(&chain, UNIX_EPOCH + YEAR_2040).is_ok(), is_unchanged, "{input:?}");
     is_unchanged
 }
 
