@@ -15,6 +15,7 @@ use futures_util::future::join_all;
 
 use super::command::block_on;
 use super::report::{self, firewall, passthrough, ports, section};
+use crate::audit::check_path;
 use crate::cluster::{Settings, survey};
 use crate::config::{Cluster, Source};
 use crate::routing::{Broker, Snapshot};
@@ -61,6 +62,7 @@ pub fn run(args: Args) -> ExitCode {
     };
 
     let mut errors = Vec::from_iter(files::of_admin(config.admin.as_ref()).map(|fault| format!("error: {fault}")));
+    errors.extend(config.audit.iter().filter_map(|path| check_path(path).err()).map(|fault| format!("error: {fault}")));
     for (cluster, Verdict { paragraphs, faults }) in config.clusters.iter().zip(verdicts) {
         report::print(&paragraphs);
         errors.extend(faults.iter().map(|fault| format!("error: cluster {}: {fault}", cluster.name)));
