@@ -49,7 +49,7 @@ async fn watch_clusters(shared: &Shared, metrics: &Arc<Metrics>) {
         tokio::time::sleep(INTERVAL).await;
         shared.sessions.notify_expired(SystemTime::now());
         let state = shared.state.load_full();
-        let look = |cluster| look_at(cluster, &shared, metrics.clone());
+        let look = |cluster| look_at(cluster, shared, metrics.clone());
         stream::iter(&state.clusters).for_each_concurrent(CLUSTERS_AT_ONCE, look).await;
     }
 }
