@@ -29,6 +29,15 @@ class Ca:
         file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + certificate)
         return file
 
+    def empty_crl(self) -> Path:
+        """A revocation list that revokes nobody."""
+        now = datetime.now(UTC)
+        builder = x509.CertificateRevocationListBuilder(_name(self._folder.name), now, now + timedelta(days=1))
+        crl = builder.add_extension(x509.CRLNumber(1), critical=False).sign(self._key, hashes.SHA256())
+        file = self._folder / "empty.crl"
+        file.write_bytes(crl.public_bytes(Encoding.PEM))
+        return file
+
     def _sign(self, subject: str, key: ec.EllipticCurvePrivateKey, days: float, extension: x509.ExtensionType) -> bytes:
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
