@@ -25,6 +25,13 @@ def test_the_package_has_a_valid_config_manuals_and_completions(installed):
     assert "kafgate" in run("bash", "-c", f"source {completions} && complete -p kafgate")
 
 
+def test_the_package_rotates_the_audit_trail_that_its_config_suggests(installed):
+    path = "/var/log/kafgate/audit.jsonl"
+    assert f'# path = "{path}"' in (installed / "etc/kafgate/kafgate.toml").read_text()
+    assert f"{path} {{" in (installed / "etc/logrotate.d/kafgate").read_text()
+    assert "LogsDirectory=kafgate\n" in (installed / "lib/systemd/system/kafgate.service").read_text()
+
+
 def test_systemd_accepts_the_unit(installed, tmp_path):
     unit = tmp_path / "kafgate.service"
     shipped = (installed / "lib/systemd/system/kafgate.service").read_text()

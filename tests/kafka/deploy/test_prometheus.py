@@ -27,7 +27,8 @@ def test_each_alert_has_a_passing_test_and_a_remedy():
 
 
 def test_every_query_has_data_and_the_bytes_are_the_clients(kafka, kafgate, zone, ingress, cleanup, tmp_path):
-    tls = {"cert": Ca().issue("localhost")}
+    ca = Ca()
+    tls = {"cert": ca.issue("localhost"), "client_ca": ca.file, "crl": ca.empty_crl()}
     plain = {"name": "plain", "bootstrap": kafka.seeds(), "listen": ingress}
     secured = plain | {"name": "secured", "listen": "127.0.0.1:9443", "advertise": "localhost", "tls": tls}
     secured |= {"unlisted_clients": "deny", "client": [{"name": "local", "from": "127.0.0.0/8", "sessions": 10}]}
