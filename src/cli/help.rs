@@ -81,8 +81,8 @@ Examples:
   Those of one certificate, from one address:
     kafgate disconnect --token-file admin.token --subject CN=billing,O=Example --client 10.20.0.7
 
-A session must match every filter; `kafgate status` with the same ones shows what would end. It always needs the
-admin token. The client can connect again, unless a [[cluster.client]] entry denies it.
+A session must match every filter; `kafgate status` with the same ones shows what would end.
+It always needs the admin token. The client can connect again, unless a client entry denies it.
 The exit status is 0 if kafgate did it, even for no session, 1 if not, and 2 for bad usage.";
 
 pub const RELOAD_EXAMPLES: &str = "\
