@@ -80,12 +80,15 @@ class Background(Generic[Outcome]):
 class Client(Closing):
     """One process of one library. Every call makes a fresh producer or consumer in it.
 
-    `properties` are the library's own, with dots. The Go clients take `acks` and `client.id` only.
+    `properties` are the library's own, with dots. sarama takes `acks` and `client.id` only, and franz-go also
+    librdkafka's names for TLS files and for a PLAIN or SCRAM-SHA-512 login. Relative paths start at `folder`.
     """
 
-    def __init__(self, library: str, zone: Zone | None = None, jvm_flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self, library: str, zone: Zone | None = None, jvm_flags: Sequence[str] = (), folder: Path | None = None
+    ) -> None:
         self.library = library
-        options: dict[str, Any] = {"zone": zone, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        options: dict[str, Any] = {"zone": zone, "cwd": folder, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         command: list[str | Path] = [sys.executable, tools.REPO / "tests/kafka/clients/python/main.py", library]
         if library in ("franz-go", "sarama"):
             command = [tools.path("go-client") / "clients", library]
@@ -118,7 +121,7 @@ class Client(Closing):
     def start_producing(
         self, bootstrap: str, topic: Topic, rate: int = 200, properties: Properties = None, **options: Any
     ) -> Background[Produced]:
-        """`rate` records a second, for Java and librdkafka.
+        """`rate` records a second, for Java, librdkafka and franz-go.
 
         With a `transactional.id`, Java commits each `transaction` records, but aborts each `abort_every`-th time.
         """
@@ -128,6 +131,10 @@ class Client(Closing):
         self, bootstrap: str, topic: Topic, properties: Properties = None, **options: Any
     ) -> Background[Consumed]:
         return Background(self, Consumed, _consume(bootstrap, topic, -1, properties, options))
+
+    def delete_topic(self, bootstrap: str, topic: Topic, properties: Properties = None) -> None:
+        """For librdkafka and franz-go. Java has TopicCommand."""
+        self.call(op="delete_topic", **_common(bootstrap, topic, 0, properties))
 
     def call(self, **command: object) -> Any:
         stdin, stdout = self.process.child.stdin, self.process.child.stdout

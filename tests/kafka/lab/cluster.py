@@ -51,7 +51,9 @@ class Cluster(Closing):
         self._kraft_id = base64.urlsafe_b64encode(b"kafgate-lab-%04d" % self._number).decode().rstrip("=")
         self._folder = tools.scratch("cluster")
         self._jars = tools.jars(f"kafka-{version}")
-        self._jvm_flags = jvm_flags
+        # These two say when a node has started.
+        loggers = ["kafka.server.KafkaRaftServer", "kafka.server.KafkaServer"]
+        self._jvm_flags = [*jvm_flags, *(f"-Dorg.slf4j.simpleLogger.log.{logger}=info" for logger in loggers)]
 
         for node in ids:
             network.ip(f"address add {self.ip6(node)}/128 dev lo")
@@ -91,9 +93,11 @@ class Cluster(Closing):
     def cluster_id(self) -> str:
         return str(self.admin.list_topics(timeout=PATIENCE).cluster_id)
 
-    def topic(self, partitions: int = 6, replicas: int = 3, config: Mapping[str, str] | None = None) -> Topic:
+    def topic(
+        self, partitions: int = 6, replicas: int = 3, config: Mapping[str, str] | None = None, prefix: str = ""
+    ) -> Topic:
         """A new topic, ready for writes. The leader of partition p is the p-th broker, in turn."""
-        topic = Topic(tools.unique("topic"), partitions)
+        topic = Topic(prefix + tools.unique("topic"), partitions)
         count = len(self.ids)
         layout = [[self.ids[(p + r) % count] for r in range(min(replicas, count))] for p in range(partitions)]
         self.create(NewTopic(topic, partitions, replica_assignment=layout, config=dict(config or {})))
@@ -145,9 +149,7 @@ class Cluster(Closing):
     def start(self, *nodes: int) -> None:
         """Starts brokers with the cluster's present settings, and waits until they serve."""
         for node in nodes:
-            loggers = ["kafka.server.KafkaRaftServer", "kafka.server.KafkaServer"]
-            flags = [f"-Dorg.slf4j.simpleLogger.log.{logger}=info" for logger in loggers]
-            arguments: list[str | Path] = [*self._jvm_flags, *flags, "kafka.Kafka", self._configure(node)]
+            arguments: list[str | Path] = [*self._jvm_flags, "kafka.Kafka", self._configure(node)]
             self.brokers[node] = Jvm(f"c{self._number}-broker{node}", self._jars, arguments, may_record=True)
         for node in nodes:
             started = "] started" if self._has_zookeeper else "Kafka Server started"
@@ -163,6 +165,12 @@ class Cluster(Closing):
     def kill(self, node: int) -> None:
         self.brokers[node].kill()
         self.brokers.pop(node).close()
+
+    def restart_controller(self) -> None:
+        """Restarts a KRaft controller with the cluster's present settings. Brokers serve meanwhile."""
+        self.controller.close()
+        self.controller = self._run_controller(self._configure_controller())
+        self.controller.await_output("Kafka Server started", STARTUP_PATIENCE)
 
     def close(self) -> None:
         vars(self).pop("admin", None)
@@ -204,17 +212,23 @@ class Cluster(Closing):
             "controller.quorum.voters": f"{CONTROLLER_ID}@{self._controller_ip}:{CONTROLLER_PORT}",
         }
 
-    def _start_kraft(self, format_arguments: Sequence[str]) -> Jvm:
+    def _configure_controller(self) -> Path:
         own = self._kraft_role("controller", CONTROLLER_ID) | {
             "log.dirs": self._folder / "controller",
             "listeners": f"CONTROLLER://{self._controller_ip}:{CONTROLLER_PORT}",
             "listener.security.protocol.map": "CONTROLLER:PLAINTEXT",
         }
-        file = write(self._folder / "controller.properties", own | self.properties)
+        return write(self._folder / "controller.properties", own | self.properties)
+
+    def _start_kraft(self, format_arguments: Sequence[str]) -> Jvm:
+        file = self._configure_controller()
         command = ["kafka.tools.StorageTool", "format", "-t", self._kraft_id, "-c", str(file), *format_arguments]
         with Jvm("format", self._jars, command) as formatter:
             if formatter.child.wait(PATIENCE) != 0:
                 raise ChildProcessError(formatter.output)
+        return self._run_controller(file)
+
+    def _run_controller(self, file: Path) -> Jvm:
         return Jvm(f"c{self._number}-controller", self._jars, [*self._jvm_flags, "kafka.Kafka", file])
 
     def _start_zookeeper(self) -> Jvm:

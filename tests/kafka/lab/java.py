@@ -11,8 +11,8 @@ from .records import Topic
 
 
 class Java(Client):
-    def __init__(self, zone: Zone | None = None, jvm_flags: Sequence[str] = ()) -> None:
-        super().__init__("java", zone, jvm_flags)
+    def __init__(self, zone: Zone | None = None, jvm_flags: Sequence[str] = (), folder: Path | None = None) -> None:
+        super().__init__("java", zone, jvm_flags, folder)
 
     def tool(self, name: str, *arguments: str | Path) -> str:
         """Runs a class under org.apache.kafka.tools, such as TopicCommand, and returns what it printed."""

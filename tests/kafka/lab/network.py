@@ -3,6 +3,7 @@
 10.0.0.0/24, fd00::5   ingress: every address is local, and zones reach them all
 10.1.C.B, fd01::C:B    broker B of cluster C; a zone has no route to it
 10.20.Z.2, fd20:Z::2   the clients of zone Z, behind a veth pair
+10.21.0.2 to 10.23.0.2 the teams of docs/teams.md, in zones likewise
 10.30.0.2              the guest, behind a tap device
 """
 
@@ -45,13 +46,17 @@ def remove_host(name: str) -> None:
 
 
 class Zone:
-    """A network namespace for clients. It reaches the ingress addresses alone, unless `reaches_brokers`."""
+    """A network namespace for clients. It reaches the ingress addresses alone, unless `reaches_brokers`.
 
-    def __init__(self, reaches_brokers: bool = False) -> None:
+    A `subnet` is the first three numbers of its IPv4 addresses.
+    """
+
+    def __init__(self, reaches_brokers: bool = False, subnet: str | None = None) -> None:
         number = next(_zone_numbers)
+        subnet = subnet or f"10.20.{number}"
         self.name = f"zone{number}"
-        self.address, self.address_v6 = f"10.20.{number}.2", f"fd20:{number}::2"
-        self.gateway, gateway_v6 = f"10.20.{number}.1", f"fd20:{number}::1"
+        self.address, self.address_v6 = f"{subnet}.2", f"fd20:{number}::2"
+        self.gateway, gateway_v6 = f"{subnet}.1", f"fd20:{number}::1"
         ip(
             f"netns add {self.name}",
             f"link add name {self.name} type veth peer name eth0 netns {self.name}",

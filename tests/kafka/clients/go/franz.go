@@ -6,11 +6,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func franzClient(j *job, options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options,
+	security, err := franzSecurity(j)
+	if err != nil {
+		return nil, err
+	}
+	return kgo.NewClient(append(append(options, security...),
 		kgo.SeedBrokers(j.seeds()...),
 		kgo.ClientID(j.property("client.id", "franz-go")),
 		kgo.WithLogger(kgo.BasicLogger(os.Stderr, kgo.LogLevelWarn, nil)),
@@ -27,8 +33,8 @@ func franzProduce(ctx context.Context, j *job) (any, error) {
 		return nil, err
 	}
 	var pending sync.WaitGroup
-	pending.Add(j.Count)
-	for number := range j.Count {
+	for number := 0; j.hasMore(number); number++ {
+		pending.Add(1)
 		j.pace(number)
 		partition, value := j.record(number)
 		client.Produce(ctx, &kgo.Record{Topic: j.Topic, Partition: partition, Value: value}, func(_ *kgo.Record, err error) {
@@ -58,4 +64,20 @@ func franzConsume(ctx context.Context, j *job) (any, error) {
 		j.countError(err)
 	}
 	return j.consumed(), nil
+}
+
+func franzDeleteTopic(ctx context.Context, j *job) (any, error) {
+	client, err := franzClient(j)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.TopicNames = []string{j.Topic}
+	request.Topics = []kmsg.DeleteTopicsRequestTopic{{Topic: &j.Topic}}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return nil, kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }

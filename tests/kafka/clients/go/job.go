@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 type command struct {
 	Op, Bootstrap, Topic, Prefix, Group string
+	Name, Background                    string
 	Count, Partitions, Size, Rate       int
 	Timeout                             float64
 	Properties                          map[string]any
@@ -18,6 +20,7 @@ type command struct {
 type job struct {
 	command
 	started              time.Time
+	finishing            atomic.Bool
 	lock                 sync.Mutex
 	acknowledged, failed []string
 	records              [][]any
@@ -37,6 +40,17 @@ func (j *job) property(name, otherwise string) string {
 		return fmt.Sprint(value)
 	}
 	return otherwise
+}
+
+// hasMore reports whether the record of this number is to be sent. A count below zero has no end but `finish`.
+func (j *job) hasMore(number int) bool {
+	return number != j.Count && !j.finishing.Load()
+}
+
+func (j *job) progress() int {
+	j.lock.Lock()
+	defer j.lock.Unlock()
+	return len(j.acknowledged)
 }
 
 // pace waits until the record of this number is due.

@@ -35,4 +35,6 @@ def consume(job: Job) -> dict[str, object]:
 
 def _settings(job: Job, **own: object) -> dict[str, Any]:
     given = {key.replace(".", "_"): value for key, value in job.command["properties"].items()}
+    if "api_version" in given:
+        given["api_version"] = tuple(map(int, given["api_version"].split(".")))
     return {"bootstrap_servers": job.command["bootstrap"].split(","), **own, **given}

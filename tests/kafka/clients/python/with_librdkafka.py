@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from confluent_kafka import Consumer, Producer
+from confluent_kafka.admin import AdminClient
 from job import Job
 
 
@@ -52,6 +53,11 @@ def consume(job: Job) -> dict[str, object]:
     finally:
         consumer.close()
     return job.consumed()
+
+
+def delete_topic(job: Job) -> None:
+    with AdminClient(_settings(job, {})) as admin:
+        admin.delete_topics([job.topic], request_timeout=job.timeout)[job.topic].result()
 
 
 def _settings(job: Job, own: dict[str, Any]) -> dict[str, Any]:
