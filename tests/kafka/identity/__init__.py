@@ -1,0 +1,1 @@
+"""The set-up of docs/teams.md, on brokers with ACLs."""

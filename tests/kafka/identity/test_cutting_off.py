@@ -1,0 +1,114 @@
+"""One team is cut off as the guide says, and the others go on. `-s` prints how long that took."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
+from lab import eventually, tools
+from lab.pki import split
+
+from . import guide
+from .teams import BILLING, SENSORS, SERVICES, TEAMS, certificate
+from .traffic import Traffic, await_writes
+
+PROMISED_SECONDS = 2
+TOKEN_SECONDS = 8
+
+
+@pytest.fixture
+def start(brokers, gate, clients, cleanup):
+    def start(teams=TEAMS, **options):
+        traffic = {team: cleanup(Traffic(brokers, clients, team, **options)) for team in teams}
+        await_writes(*traffic.values())
+        return traffic
+
+    return start
+
+
+def cut_off(brokers, gate, traffic, team, command, reason):
+    """The time counts from the start of the command to the last record that a broker appends."""
+    victim, others = traffic[team], [each for each in traffic.values() if each.team != team]
+    await_writes(*traffic.values())
+    mark, started = gate.mark(), time.time()
+    guide.run(command, gate.home)
+    gate.await_log("session closed", mark, entry=team.name, reason=reason)
+    # Long enough for the team to connect again, if it could.
+    await_writes(*others, seconds=PROMISED_SECONDS + 1)
+    took = brokers.last_write(victim.topic) - started
+    print(f"{team.name} wrote for {took:.2f} s more")
+    assert abs(took) < PROMISED_SECONDS
+
+    of_others = [line for each in others for line in gate.log("session closed", mark, entry=each.team.name)]
+    assert {line["reason"] for line in of_others} <= {"client_closed", "client_reset"}
+    victim.assert_stored_until_cut_off()
+    for each in others:
+        each.assert_all_stored()
+
+
+def test_a_reload_cuts_off_the_entry_that_now_denies(brokers, gate, start):
+    cut_off(brokers, gate, start(), SENSORS, *guide.blocks("A whole team"), "client_denied")
+
+
+def test_a_deleted_user_writes_until_it_is_disconnected(brokers, gate, start, clients, operator):
+    traffic = start()
+    assert BILLING.address in guide.run(guide.blocks("See who gets in")[0], gate.home)
+    delete, disconnect = guide.blocks("A password has leaked")
+    try:
+        guide.run(delete, gate.home, operator)
+        await_writes(traffic[BILLING], seconds=1)
+        cut_off(brokers, gate, traffic, BILLING, disconnect, "disconnected")
+        gate.await_audit("login_failed", BILLING, claimed_user="billing")
+    finally:
+        traffic[BILLING].close()
+        brokers.set_password("billing", clients.password("billing"))
+
+
+def expiring(folder, end):
+    """A file like the service's own, but for the end of its validity, which OpenSSL takes only in days."""
+    key, issued = split(folder / "tls/svc-orders.pem")
+    old = x509.load_pem_x509_certificate(issued.encode())
+    new = x509.CertificateBuilder(
+        old.issuer, old.subject, old.public_key(), x509.random_serial_number(), old.not_valid_before_utc, end
+    ).sign(load_pem_private_key((folder / "tls/ca.key").read_bytes(), None), SHA256())
+    file = tools.scratch("expiring") / "svc-orders.pem"
+    file.write_bytes(key.encode() + new.public_bytes(Encoding.PEM))
+    return file
+
+
+@pytest.mark.parametrize("version", ["4.4.0"])
+def test_a_certificate_stops_writing_when_it_expires(brokers, gate, start, folder):
+    # The time that the clients take to start must not count against the certificate.
+    start([SERVICES])[SERVICES].assert_all_stored()
+    end = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=6)
+    file = expiring(folder, end)
+    traffic = start([SERVICES], more=lambda library: certificate(library, file))[SERVICES]
+    gate.await_log("session closed", entry=SERVICES.name, reason="certificate_expired")
+    eventually(lambda: time.time() > end.timestamp() + PROMISED_SECONDS + 1, "the promised time to pass")
+    took = brokers.last_write(traffic.topic) - end.timestamp()
+    print(f"it wrote for {took:.2f} s more")
+    assert abs(took) < PROMISED_SECONDS
+    traffic.assert_stored_until_cut_off()
+
+
+def test_teams_last_through_new_tokens_a_restart_and_an_upgrade_until_a_certificate_is_revoked(brokers, gate, start):
+    brokers.set_token_life(TOKEN_SECONDS)
+    traffic = start()
+
+    # By the fourth token the first has expired, and a broker would have closed a session that still used it.
+    eventually(lambda: len(gate.log("token created")) >= 4, "three new tokens")
+    await_writes(*traffic.values())
+    assert {line["reason"] for line in gate.log("session closed")} <= {"client_closed", "client_reset"}
+
+    brokers.stop(1)
+    await_writes(*traffic.values())
+    brokers.start(1)
+    await_writes(*traffic.values())
+
+    gate.upgrade()
+    gate.await_replaced()
+    cut_off(brokers, gate, traffic, SERVICES, *guide.blocks("A certificate has leaked"), "certificate_revoked")
+    for team, each in traffic.items():
+        assert {(who, host) for who, _, _, host in brokers.decisions(each.topic)} == {(team.principal, team.source)}
