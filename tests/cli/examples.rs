@@ -16,6 +16,10 @@ fn each_example_passes_check_and_gives_clients_the_line_that_it_promises() {
     for entry in entries {
         let (name, text) = (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
         assert!(include_str!("../../docs/configuration.md").contains(&format!("(../config/{name})")), "{name}");
+        // tests/kafka/identity checks this one, with the files that its guide makes.
+        if name == "teams.toml" {
+            continue;
+        }
         sandbox.write(&name, &text);
         let outcome = sandbox.run(&format!("SSL_CERT_FILE=tls/brokers.pem check --config {name}"));
         if name == "msk-iam.toml" && !cfg!(feature = "aws-msk-iam") {
