@@ -67,14 +67,15 @@ table! {
         sessions;
         unlisted_clients;
         oauth_user_claim;
-        plaintext_clients.flag(Access, 10, "plaintext-clients", Nothing(true), "Let remote clients speak plaintext although the brokers speak TLS");
+        plaintext_clients.flag(Access, 11, "plaintext-clients", Nothing(true), "Let remote clients speak plaintext although the brokers speak TLS");
         tls {
-            cert.flag(Access, 4, "tls-cert", One("FILE"), "Speak TLS to clients, with this certificate chain (PEM or PKCS#12)");
+            cert.flag(Access, 4, "tls-cert", One("FILE"), "Speak TLS to clients, with this certificate chain (PEM, PKCS#12 or JKS)");
             key.flag(Access, 5, "tls-key", One("FILE"), "Its key [default: the file of --tls-cert]");
             key_password_file.flag(Access, 6, "tls-key-password-file", One("FILE"), "A file with the key's password");
             key_password_env.flag(Access, 7, "tls-key-password-env", One("VARIABLE"), "A variable with the key's password");
             client_ca.flag(Access, 8, "tls-client-ca", One("FILE"), "Ask clients for a certificate from this CA");
             client_auth.flag(Access, 9, "tls-client-auth", One("RULE"), "Whether that certificate is required or optional [default: required]");
+            crl.flag(Access, 10, "tls-crl", One("FILE"), "Refuse the clients whose certificates these lists revoke");
             passthrough;
         };
         upstream {
