@@ -13,6 +13,16 @@ fn no_client_can_make_an_honest_broker_leak() {
 }
 
 #[test]
+fn no_order_or_splitting_of_frames_passes_a_request_before_its_login_is_accepted() {
+    assert!(random_inputs(20_000).map(|input| checks::admission::check(&input)).sum::<usize>() > 500);
+}
+
+#[test]
+fn a_name_from_a_damaged_login_is_plain_and_no_secret() {
+    assert!(random_inputs(20_000).map(|input| checks::user_names::check(&input)).sum::<usize>() > 5000);
+}
+
+#[test]
 fn no_response_shows_a_client_a_real_address() {
     assert!(random_inputs(3000).map(|input| checks::responses::check(&input)).sum::<usize>() > 500);
 }
@@ -37,4 +47,13 @@ fn the_held_limit_applies_however_the_bytes_are_split() {
 #[test]
 fn a_bare_token_that_looks_like_an_api_key_passes_unchanged() {
     assert!(checks::requests::check(b"\x01\x28\x09\x00\x00\x2c\x01\x00\x00\x28\x28\x5b\xcf\x09\xda\xa5\x2e") > 0);
+}
+
+#[test]
+fn no_edit_makes_a_certificate_pass_or_a_store_or_list_panic() {
+    assert!(checks::certificates::check(&[]), "the samples themselves are good");
+    // A few edits leave more of a file to be read than many do.
+    let outcomes: Vec<_> =
+        random_inputs(1500).map(|input| checks::certificates::check(&input[..input.len() % 12])).collect();
+    assert!(outcomes.contains(&false));
 }
