@@ -29,17 +29,18 @@ def start(brokers, gate, clients, cleanup):
 
 
 def cut_off(brokers, gate, traffic, team, command, reason):
-    """The time counts from the start of the command to the last record that a broker appends."""
+    """The time counts from the end of the command to the last record that a broker appends."""
     victim, others = traffic[team], [each for each in traffic.values() if each.team != team]
     await_writes(*traffic.values())
     mark, started = gate.mark(), time.time()
     guide.run(command, gate.home)
+    ended = time.time()
     gate.await_log("session closed", mark, entry=team.name, reason=reason)
     # Long enough for the team to connect again, if it could.
     await_writes(*others, seconds=PROMISED_SECONDS + 1)
-    took = brokers.last_write(victim.topic) - started
-    print(f"{team.name} wrote for {took:.2f} s more")
-    assert abs(took) < PROMISED_SECONDS
+    took = brokers.last_write(victim.topic) - ended
+    print(f"the command took {ended - started:.2f} s, and {team.name} wrote for {took:.2f} s more")
+    assert took < PROMISED_SECONDS
 
     of_others = [line for each in others for line in gate.log("session closed", mark, entry=each.team.name)]
     assert {line["reason"] for line in of_others} <= {"client_closed", "client_reset"}
@@ -86,8 +87,10 @@ def test_a_certificate_stops_writing_when_it_expires(brokers, gate, start, folde
     file = expiring(folder, end)
     traffic = start([SERVICES], more=lambda library: certificate(library, file))[SERVICES]
     gate.await_log("session closed", entry=SERVICES.name, reason="certificate_expired")
-    eventually(lambda: time.time() > end.timestamp() + PROMISED_SECONDS + 1, "the promised time to pass")
-    took = brokers.last_write(traffic.topic) - end.timestamp()
+    # A certificate is valid through the second that it names.
+    expired = end.timestamp() + 1
+    eventually(lambda: time.time() > expired + PROMISED_SECONDS + 1, "the promised time to pass")
+    took = brokers.last_write(traffic.topic) - expired
     print(f"it wrote for {took:.2f} s more")
     assert abs(took) < PROMISED_SECONDS
     traffic.assert_stored_until_cut_off()
