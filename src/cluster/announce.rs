@@ -1,9 +1,11 @@
 //! Logs what has changed in a cluster's routes.
 
+use std::net::SocketAddr;
+
 use tracing::{error, info, warn};
 
-use crate::addr::{NodeId, bracketed};
-use crate::routing::{Broker, Endpoint, FailureKind, Probed, Refusal, Snapshot, State};
+use crate::addr::NodeId;
+use crate::routing::{Broker, Endpoint, FailureKind, Probed, Refusal, Snapshot, State, endpoints};
 
 pub fn announce(before: &Snapshot, after: &Snapshot) {
     let cluster = after.config.name.as_str();
@@ -64,8 +66,20 @@ fn no_port(routes: &Snapshot, node: NodeId) -> String {
         Some(rival) => format!("broker {rival} has the port of broker {node}"),
         None => format!("broker {node} has no port"),
     };
-    let ip = bracketed(&routes.config.listen.ip().to_string());
+    let listen = SocketAddr::new(routes.config.listen.ip(), free_port(routes, node));
+    // One line and no double quotes, so that no log format escapes any of it.
     format!(
-        "{cause}, so clients cannot reach it; pin it to a free port: [[cluster.broker]] id = {node}, listen = \"{ip}:PORT\""
+        "{cause}, so clients cannot reach it; pin it beside any other pins, with this line under [[cluster]]: \
+         broker = [{{ id = {node}, listen = '{listen}' }}]"
     )
+}
+
+/// Another for each broker that lacks one. Those of the range come first, since firewalls pass them already.
+fn free_port(routes: &Snapshot, node: NodeId) -> u16 {
+    let listeners = endpoints::listeners(&routes.config);
+    let is_free = |endpoint| matches!(endpoint, Endpoint::Port(_)) && routes.ports.node_behind(endpoint).is_none();
+    let in_range = listeners.iter().rev().filter(|(_, endpoint)| is_free(*endpoint)).map(|(addr, _)| addr.port());
+    let highest = listeners.iter().map(|(addr, _)| addr.port()).max().unwrap_or_default();
+    let earlier = routes.brokers.range(..node).filter(|(_, broker)| routes.lacks_port(broker)).count();
+    in_range.chain((highest..=u16::MAX).skip(1)).nth(earlier).unwrap_or(highest)
 }

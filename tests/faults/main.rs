@@ -25,6 +25,7 @@ mod logins;
 mod logs;
 mod loops;
 mod memory;
+mod pins;
 mod pipelines;
 mod polls;
 mod reload;

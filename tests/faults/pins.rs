@@ -1,0 +1,18 @@
+//! The pin that the log offers for a broker without a port.
+
+use crate::endpoints::assert_each_endpoint_reaches_its_broker;
+use crate::support::{Cluster, Setup};
+
+#[test]
+fn the_pin_in_the_log_works_as_it_is_written() {
+    for ports in ["17100-17109", "17100-17100"] {
+        let cluster = Cluster::start(&[2, 12]);
+        let setup = Setup::new(&cluster).with(format!("cluster.broker_ports = '{ports}'"));
+        let kafgate = setup.start();
+        let line = kafgate.await_log("port conflict");
+        let (_, pin) = line["detail"].as_str().unwrap().split_once("under [[cluster]]: ").unwrap();
+        let outcome = kafgate.reload(&setup.toml().replace("[[cluster]]", &format!("[[cluster]]\n{pin}")));
+        assert_eq!(outcome["message"], "reloaded", "{outcome}");
+        assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()).len(), 2);
+    }
+}
