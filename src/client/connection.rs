@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
-    ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
+    ApiKey, ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 use tokio::io::AsyncReadExt;
@@ -74,7 +74,11 @@ impl Connection {
         };
         succeeded::<ApiVersionsRequest>(response.error_code)?;
         let bounds = Bounds { size: DEFAULT_RESPONSE_LIMIT, ..Bounds::SMALL };
-        Ok(Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false })
+        let connection = Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false };
+        // Only controllers vote. A broker behind `deny_apis` may lack any one of the others.
+        let serves_clients =
+            [ApiKey::Produce, ApiKey::ListOffsets, ApiKey::FindCoordinator].iter().any(|&api| connection.offers(api));
+        if connection.offers(ApiKey::Vote) && !serves_clients { Err(ClientError::Controller) } else { Ok(connection) }
     }
 
     /// The rest of [`Self::open`], after [`Self::adopt`].
@@ -112,6 +116,11 @@ impl Connection {
 
     pub fn into_stream(self) -> Stream {
         self.stream
+    }
+
+    /// At any version.
+    pub fn offers(&self, api: ApiKey) -> bool {
+        self.versions.iter().any(|offered| offered.api_key == api as i16)
     }
 
     /// The highest version of `R` that both sides know.

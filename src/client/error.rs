@@ -36,9 +36,11 @@ pub enum ClientError {
     Malformed { api: Api, detail: String },
     #[error("{api} v{version} cannot carry this request: {detail}")]
     Unencodable { api: Api, version: i16, detail: String },
+    #[error("this is a KRaft controller, which serves no clients; dial a broker's listener")]
+    Controller,
     #[error("the broker offers no version of {0} that kafgate knows")]
     Unsupported(Api),
-    #[error("the broker answered {api} with error {} ({error})", .error.code())]
+    #[error("the broker answered {api} with error {} ({})", .error.code(), error_name(*.error))]
     Broker { api: Api, error: ResponseError },
     #[error("the broker wants a SASL login, by {}; [cluster.upstream.sasl] gives kafgate one", .mechanisms.join(" or "))]
     SaslRequired { mechanisms: Vec<String> },
@@ -67,12 +69,23 @@ impl From<io::Error> for ClientError {
 }
 
 /// An API key, shown by its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Api(pub i16);
 
 impl fmt::Display for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&crate::wire::api::name(self.0))
+    }
+}
+
+/// The name by which Kafka's documents and clients know an error.
+pub fn error_name(error: ResponseError) -> String {
+    match error {
+        ResponseError::Unknown(code) => format!("ERROR_{code}"),
+        known => {
+            let split = |(at, c): (usize, char)| (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain([c]);
+            known.to_string().char_indices().flat_map(split).collect::<String>().to_uppercase()
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::connection::Connection;
 use super::error::ClientError;
+pub use super::error::error_name;
 use crate::addr::{HostPort, NodeId, RealAddr};
 
 /// The timestamps by which ListOffsets means the two ends of a log.
@@ -20,17 +21,6 @@ pub const LATEST: i64 = -1;
 
 /// Later versions name topics by id.
 const LAST_FETCH_BY_NAME: i16 = 12;
-
-/// The name by which Kafka's documents and clients know an error.
-pub fn error_name(error: ResponseError) -> String {
-    match error {
-        ResponseError::Unknown(code) => format!("ERROR_{code}"),
-        known => {
-            let split = |(at, c): (usize, char)| (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain([c]);
-            known.to_string().char_indices().flat_map(split).collect::<String>().to_uppercase()
-        }
-    }
-}
 
 /// A response's error code as a result.
 pub fn checked(code: i16) -> Result<(), ResponseError> {
@@ -113,12 +103,29 @@ impl Topology {
     }
 
     pub fn partition(&self, topic: &str, index: i32) -> Option<&Partition> {
-        self.topics.get(topic)?.partitions.get(usize::try_from(index).ok()?)
+        let partitions = &self.topics.get(topic)?.partitions;
+        partitions.get(partitions.binary_search_by_key(&index, |partition| partition.index).ok()?)
     }
 
     /// A few partitions of each leader, for [`Connection::leader_among`]. One alone might have just moved.
     pub fn witnesses(&self) -> Vec<(&str, &Partition)> {
-        self.brokers.keys().flat_map(|&node| self.led_by(node).take(3)).collect()
+        let mut taken: BTreeMap<NodeId, usize> = self.brokers.keys().map(|&node| (node, 0)).collect();
+        let is_needed = |(_, partition): &(&str, &Partition)| {
+            partition.leader.and_then(|leader| taken.get_mut(&leader)).is_some_and(|count| {
+                *count += 1;
+                *count <= 3
+            })
+        };
+        self.partitions().filter(is_needed).collect()
+    }
+
+    /// A copy with no partitions but the witnesses.
+    pub fn outline(&self) -> Self {
+        let mut topics: BTreeMap<String, Topic> = BTreeMap::new();
+        for (name, partition) in self.witnesses() {
+            topics.entry(name.to_owned()).or_default().partitions.push(partition.clone());
+        }
+        Self { cluster_id: self.cluster_id.clone(), controller: self.controller, brokers: self.brokers.clone(), topics }
     }
 }
 
@@ -188,12 +195,20 @@ impl Connection {
         Ok(queries.iter().map(|query| answer(query).unwrap_or(Err(ResponseError::UnknownServerError))).collect())
     }
 
-    /// Which broker this is, if it leads one of `witnesses`. Only a leader answers ListOffsets, and the leader epoch in
-    /// the request keeps a successor from doing so.
+    /// Which broker this is, if it leads one of `witnesses`.
     pub async fn leader_among(&mut self, witnesses: &[(&str, &Partition)]) -> Result<Option<NodeId>, ClientError> {
+        Ok(self.ask_witnesses(witnesses).await?.into_iter().find_map(|(leader, answer)| answer.ok().and(leader)))
+    }
+
+    /// The leader of each of `witnesses`, and whether this broker answers for it. Only a leader answers ListOffsets, and
+    /// the leader epoch in the request keeps a successor from doing so.
+    pub async fn ask_witnesses(
+        &mut self,
+        witnesses: &[(&str, &Partition)],
+    ) -> Result<Vec<(Option<NodeId>, Result<(), ResponseError>)>, ClientError> {
         let queries = witnesses.iter().map(|&(topic, partition)| OffsetQuery { topic, partition, timestamp: EARLIEST });
         let answers = self.list_offsets(&queries.collect::<Vec<_>>(), Isolation::ReadUncommitted).await?;
-        Ok(witnesses.iter().zip(answers).find_map(|((_, partition), answer)| answer.ok().and(partition.leader)))
+        Ok(witnesses.iter().zip(answers).map(|((_, partition), answer)| (partition.leader, answer.map(drop))).collect())
     }
 
     /// Record batches from `offset` on. The broker holds the request for `hold`, whatever arrives meanwhile.

@@ -1,14 +1,23 @@
 //! Everything that was seen, and nothing of what it means. `gather` fills it in and `judge` reads it.
 
+mod group;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+pub use group::{Group, GroupProtocol, Member};
+
 use crate::addr::{NodeId, RealAddr};
+use crate::client::Api;
 use crate::client::partitions::Topology;
 
 /// Consumers commit every 5 seconds by default, so a record may be this old without anyone being late.
 pub const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Kafka Streams commits every 30 seconds and Kafka Connect every minute. This is the default `max.poll.interval.ms`,
+/// the longest that a consumer is expected to work on one batch.
+pub const STUCK_AFTER: Duration = Duration::from_secs(300);
 
 /// The share of a topic's retention after which a record counts as close to deletion.
 pub const NEAR_DELETION: f64 = 0.8;
@@ -34,6 +43,8 @@ pub struct Facts {
     pub logs: BTreeMap<PartitionId, Log>,
     /// `offsets.topic.replication.factor`, asked only while that topic does not exist.
     pub offsets_replicas: Option<usize>,
+    /// The brokers are known to lower `min.insync.replicas` to a partition's number of replicas.
+    pub caps_min_in_sync: bool,
     pub groups: Vec<Group>,
     /// Named by the user, and known to no coordinator.
     pub unknown_groups: Vec<String>,
@@ -46,6 +57,11 @@ pub struct Facts {
 impl Facts {
     pub fn probe_of(&self, addr: &RealAddr) -> Option<&Probe> {
         self.probes.iter().find(|probe| probe.addr == *addr)
+    }
+
+    /// Any broker serves any partition, as in WarpStream and Bufstream.
+    pub fn is_leaderless(&self) -> bool {
+        self.probes.iter().flat_map(Probe::answers).any(|answer| answer.identity == Identity::Any)
     }
 
     pub fn age_of(&self, instant: i64) -> Duration {
@@ -61,6 +77,9 @@ pub struct Probe {
     pub resolved: Vec<SocketAddr>,
     pub overridden: bool,
     pub attempts: Vec<Result<Answer, Failure>>,
+    /// Connections that were closed while others were open, where none was closed that came alone. They are not among
+    /// `attempts`.
+    pub over_limit: usize,
 }
 
 impl Probe {
@@ -78,6 +97,10 @@ pub struct Answer {
     pub cluster_id: Option<String>,
     pub brokers: BTreeMap<NodeId, RealAddr>,
     pub identity: Identity,
+    /// Why the broker's settings did not give it away, if it is [`Identity::Unknown`].
+    pub untraced: Option<String>,
+    /// The APIs that ordinary clients need, and that it does not offer.
+    pub lacks: Vec<Api>,
     /// Of one Metadata request.
     pub round_trip: Duration,
     pub certificate_expires: Option<i64>,
@@ -89,7 +112,16 @@ pub enum Identity {
     Is(NodeId),
     /// Not the one that advertises the address.
     Another,
+    /// It answers for the partitions of several leaders.
+    Any,
     Unknown,
+}
+
+impl Identity {
+    /// Whether requests that are meant for `broker` go astray here.
+    pub fn rules_out(self, broker: NodeId) -> bool {
+        ![Self::Is(broker), Self::Any, Self::Unknown].contains(&self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,16 +135,36 @@ pub enum Failure {
     /// TCP was accepted, and then nothing came.
     Silent,
     Closed,
+    /// ApiVersions was answered first.
+    ClosedLater,
     SpeaksTls,
     SpeaksPlaintext,
     Certificate(CertificateFault),
     /// With what answered instead.
     NotKafka(String),
+    Controller,
+    /// A broker that does not offer that API.
+    NoMetadata,
     /// With the mechanisms on offer.
     SaslRequired(Vec<String>),
     LoginFailed(String),
     /// Not tried, after a refusal, so as not to lock the account.
     LoginHeldBack,
+    /// By kafgate's client entries, with its words. No broker saw the password.
+    ClientRefused(String),
+}
+
+impl Failure {
+    /// As a limit on connections shows itself.
+    pub fn is_close(&self) -> bool {
+        matches!(self, Self::Closed | Self::ClosedLater)
+    }
+
+    /// Clients give up at these. After the others they try again, there or at the next seed.
+    pub fn is_fatal(&self) -> bool {
+        use Failure::{Certificate, ClientRefused, Controller, LoginFailed, LoginHeldBack, NoMetadata};
+        matches!(self, Certificate(_) | Controller | NoMetadata | LoginFailed(_) | LoginHeldBack | ClientRefused(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -145,94 +197,10 @@ pub struct Log {
     pub safe_from: Option<i64>,
     /// Records before this offset are older than [`COMMIT_INTERVAL`]. Asked only where a member lags.
     pub fresh_from: Option<i64>,
+    /// Records before this offset are older than [`STUCK_AFTER`] when the watch ends. Asked only where one is overdue.
+    pub recent_from: Option<i64>,
     /// When the oldest record was written. Asked only of a partition that has reached `retention.bytes`.
     pub full_since: Option<i64>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Group {
-    pub id: String,
-    pub coordinator: NodeId,
-    pub protocol: GroupProtocol,
-    pub state: String,
-    pub members: Vec<Member>,
-    pub offsets: BTreeMap<PartitionId, i64>,
-    /// For how long the group was seen to stay as it is, if it gave cause to look.
-    pub unchanged_for: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupProtocol {
-    Classic,
-    /// KIP-848.
-    Consumer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
-    pub client_id: String,
-    pub host: String,
-    /// `None` in groups that share something else, as Kafka Connect's do.
-    pub partitions: Option<Vec<PartitionId>>,
-    /// It committed, or its assignment changed, while the group was watched.
-    pub moved: bool,
-}
-
-impl Member {
-    pub fn new(client_id: &str, host: &str, partitions: Option<Vec<PartitionId>>) -> Self {
-        Self {
-            client_id: client_id.to_owned(),
-            host: host.trim_start_matches('/').to_owned(),
-            partitions,
-            moved: false,
-        }
-    }
-}
-
-impl Group {
-    pub fn new(id: String, coordinator: NodeId, protocol: GroupProtocol) -> Self {
-        let (state, members, offsets) = Default::default();
-        Self { id, coordinator, protocol, state, members, offsets, unchanged_for: None }
-    }
-
-    pub fn is_rebalancing(&self) -> bool {
-        ["PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling"].contains(&self.state.as_str())
-    }
-
-    /// The partitions that the group has offsets for, or holds.
-    pub fn partitions(&self) -> impl Iterator<Item = &PartitionId> {
-        self.offsets.keys().chain(self.members.iter().flat_map(|member| member.partitions.iter().flatten()))
-    }
-
-    /// Where `member` has left records uncommitted for longer than a healthy consumer does, and how many.
-    pub fn overdue<'a>(&self, member: &'a Member, logs: &BTreeMap<PartitionId, Log>) -> Vec<(&'a PartitionId, i64)> {
-        let overdue = member.partitions.iter().flatten().filter(|_| !member.moved).filter_map(|id| {
-            let (log, committed) = (logs.get(id)?, *self.offsets.get(id)?);
-            (committed < log.fresh_from?).then_some((id, log.unread(committed)?))
-        });
-        overdue.collect()
-    }
-
-    /// Whether only time can tell if the group is healthy.
-    pub fn is_suspect(&self, logs: &BTreeMap<PartitionId, Log>) -> bool {
-        self.is_rebalancing() || self.members.iter().any(|member| !self.overdue(member, logs).is_empty())
-    }
-
-    /// Takes in a later look at the group. A member that catches up works through one partition at a time, so a commit
-    /// on any of them clears it.
-    pub fn update(&mut self, mut later: Self) {
-        for member in &mut later.members {
-            let mut held = member.partitions.iter().flatten();
-            member.moved =
-                !self.members.contains(member) || held.any(|id| self.offsets.get(id) != later.offsets.get(id));
-        }
-        if later.is_rebalancing() && !self.is_rebalancing() {
-            // It was settled a moment ago, so this is an ordinary rebalance.
-            later.state = std::mem::take(&mut self.state);
-            later.members.clear();
-        }
-        *self = later;
-    }
 }
 
 impl Log {
@@ -278,7 +246,12 @@ pub struct Cut {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     TopicList,
+    /// One that the user named, or that was listed with an error.
+    Topic,
     TopicSettings,
+    Retention,
+    MinInSync,
+    UncleanElection,
     BrokerSettings,
     Offsets,
     Sizes,

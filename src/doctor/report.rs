@@ -48,6 +48,8 @@ pub enum BrokerStatus {
     Ok,
     /// It answers, but which broker it is could not be learned.
     Unidentified,
+    /// It answers for the partitions of several leaders.
+    Leaderless,
     WrongBroker,
     /// Some connections fail.
     Flaky,
@@ -96,12 +98,14 @@ impl BrokerRow {
         reached.dedup();
         let status = if probe.answers().next().is_none() {
             BrokerStatus::Failed
-        } else if identities().any(|identity| ![Identity::Is(id), Identity::Unknown].contains(&identity)) {
+        } else if identities().any(|identity| identity.rules_out(id)) {
             BrokerStatus::WrongBroker
         } else if probe.failures().next().is_some() {
             BrokerStatus::Flaky
-        } else if reached.is_empty() {
+        } else if identities().any(|identity| identity == Identity::Unknown) {
             BrokerStatus::Unidentified
+        } else if reached.is_empty() {
+            BrokerStatus::Leaderless
         } else {
             BrokerStatus::Ok
         };

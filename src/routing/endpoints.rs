@@ -76,7 +76,11 @@ pub fn without_port(cluster: &Cluster, node: NodeId) -> AdvertisedAddr {
     if cluster.leaderless {
         return cluster.bootstrap_endpoint.clone();
     }
-    AdvertisedAddr(HostPort { host: format!("kafgate-has-no-port-for-broker-{node}.invalid"), port: 9092 })
+    AdvertisedAddr(HostPort { host: name_without_port(node), port: 9092 })
+}
+
+pub fn name_without_port(node: NodeId) -> String {
+    format!("kafgate-has-no-port-for-broker-{node}.invalid")
 }
 
 /// A pin's `upstream`.

@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod connect;
 mod demo;
+mod doctor_network;
 mod endpoints;
 mod examples;
 mod faults;

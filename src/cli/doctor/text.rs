@@ -78,6 +78,7 @@ fn status(broker: &BrokerRow) -> String {
     match broker.status {
         BrokerStatus::Ok => format!("✓ the right broker, {round_trip} ms"),
         BrokerStatus::Unidentified => format!("? some broker answers, {round_trip} ms"),
+        BrokerStatus::Leaderless => format!("✓ serves any partition, {round_trip} ms"),
         BrokerStatus::WrongBroker if broker.reached.is_empty() => "✗ reaches another broker".to_owned(),
         BrokerStatus::WrongBroker => format!("✗ reaches {}", named("broker", &broker.reached)),
         BrokerStatus::Flaky => "✗ some connections fail".to_owned(),

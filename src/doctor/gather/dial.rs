@@ -3,26 +3,45 @@
 use std::io;
 use std::time::Duration;
 
+use kafka_protocol::messages::ApiKey;
 use rustls::{AlertDescription, CertificateError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::millis;
 use crate::addr::RealAddr;
-use crate::client::{Authenticator, ClientError, Connection};
+use crate::client::partitions::Topology;
+use crate::client::{Api, Authenticator, ClientError, Connection};
 use crate::config::{Upstream, UpstreamTls, Verify};
-use crate::doctor::facts::{CertificateFault, Failure};
+use crate::doctor::facts::{Answer, CertificateFault, Failure, Identity};
 use crate::doctor::words::list;
 use crate::net::Stream;
 use crate::net::dial::{DialError, Dialer, Stage};
-use crate::net::tls::{TlsFileError, expiry_of, presented_hosts};
-use crate::wire::Foreign;
+use crate::net::tls::{Leg, TlsFileError, expiry_of, explain, presented_hosts};
+use crate::wire::{Foreign, api};
 
 /// Metadata for a million partitions fits.
 const RESPONSE_LIMIT: usize = 128 << 20;
 
 /// So long that keepalive packets, which clients do not send by default, never refresh a middlebox's idle timer.
 const DEAD_PEER_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
+
+/// What producers and consumers send, beside Metadata, with their default settings.
+const CLIENT_APIS: [ApiKey; 10] = [
+    ApiKey::Produce,
+    ApiKey::Fetch,
+    ApiKey::ListOffsets,
+    ApiKey::OffsetCommit,
+    ApiKey::OffsetFetch,
+    ApiKey::FindCoordinator,
+    ApiKey::JoinGroup,
+    ApiKey::Heartbeat,
+    ApiKey::SyncGroup,
+    ApiKey::InitProducerId,
+];
+
+/// How kafgate's answer to a login starts, when its client entries refuse the user.
+const REFUSED_BY_KAFGATE: &str = "kafgate refused this client: ";
 
 pub struct Connector {
     pub dialer: Dialer,
@@ -48,18 +67,47 @@ impl Connector {
         self.authenticator.is_some()
     }
 
-    /// Also returns when the broker's certificate expires.
-    pub async fn open(&self, addr: &RealAddr) -> Result<(Connection, Option<i64>), Failure> {
+    /// Goes as far as a client's first Metadata request. Who answered is left open.
+    pub async fn open(&self, addr: &RealAddr) -> Result<(Answer, Connection), Failure> {
+        let (mut connection, certificate_expires) = self.greet(addr).await?;
+        if self.logs_in() {
+            self.in_time(connection.start(addr, self.authenticator.as_ref())).await?;
+        }
+        let asked = Instant::now();
+        let Topology { cluster_id, brokers, .. } = match connection.topology(Some(&[])).await.map_err(Failure::from) {
+            Err(Failure::ClosedLater) if !self.logs_in() => {
+                drop(connection);
+                return Err(self.wanted_login(addr).await.unwrap_or(Failure::ClosedLater));
+            }
+            other => other?,
+        };
+        let lacks = CLIENT_APIS.iter().filter(|&&api| !connection.offers(api)).map(|&api| Api(api as i16)).collect();
+        let (identity, untraced, round_trip) = (Identity::Unknown, None, asked.elapsed());
+        Ok((Answer { cluster_id, brokers, identity, untraced, lacks, round_trip, certificate_expires }, connection))
+    }
+
+    /// Dials and asks for versions. Also returns when the broker's certificate expires.
+    async fn greet(&self, addr: &RealAddr) -> Result<(Connection, Option<i64>), Failure> {
         let stream = self.dialer.dial(addr, None).await?;
         let expires = match &stream {
             Stream::Tls(tls) => tls.peer_certificate().and_then(expiry_of),
             Stream::Plain(_) => None,
         };
-        let opening = timeout(self.timeout, Connection::open(stream, addr, self.authenticator.as_ref()));
-        let mut connection = opening.await.map_err(|_| Failure::Silent)??;
+        let mut connection = self.in_time(Connection::adopt(stream)).await?;
         connection.set_timeout(self.timeout);
         connection.set_response_limit(RESPONSE_LIMIT);
         Ok((connection, expires.map(millis)))
+    }
+
+    /// A listener that wants a login closes without a word, so another connection has to ask.
+    async fn wanted_login(&self, addr: &RealAddr) -> Option<Failure> {
+        let (mut connection, _) = self.greet(addr).await.ok()?;
+        let failure = self.in_time(connection.start(addr, None)).await.err();
+        failure.filter(|failure| matches!(failure, Failure::SaslRequired(_)))
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, ClientError>>) -> Result<T, Failure> {
+        Ok(timeout(self.timeout, work).await.map_err(|_| Failure::Silent)??)
     }
 
     /// A close or a silence says little by itself, so this tries what else the port might speak.
@@ -72,7 +120,11 @@ impl Connector {
         };
         let plaintext = async {
             self.dialer.tls()?;
-            Connection::adopt(self.dialer.connect(addr, None).await.ok()?).await.ok().map(|_| Failure::SpeaksPlaintext)
+            match Connection::adopt(self.dialer.connect(addr, None).await.ok()?).await {
+                Ok(_) => Some(Failure::SpeaksPlaintext),
+                Err(ClientError::Controller) => Some(Failure::Controller),
+                Err(_) => None,
+            }
         };
         // Some HTTP servers wait for the end of a line, which a Kafka request need not have.
         let http = async {
@@ -108,7 +160,10 @@ impl From<DialError> for Failure {
 impl From<ClientError> for Failure {
     fn from(error: ClientError) -> Self {
         match error {
-            ClientError::ClosedAtOnce | ClientError::Closed | ClientError::Io(_) => Self::Closed,
+            ClientError::ClosedAtOnce | ClientError::Io(_) => Self::Closed,
+            ClientError::Closed => Self::ClosedLater,
+            ClientError::Controller => Self::Controller,
+            ClientError::Unsupported(Api(api::METADATA)) => Self::NoMetadata,
             ClientError::TimedOut { .. } | ClientError::OutOfStep => Self::Silent,
             ClientError::Tls(error) => tls_failure(&error),
             ClientError::Foreign(Foreign::Tls) => Self::SpeaksTls,
@@ -118,6 +173,9 @@ impl From<ClientError> for Failure {
             ClientError::SaslNotExpected => Self::LoginFailed("this listener has no SASL".to_owned()),
             ClientError::MechanismNotEnabled { mechanism, enabled } => {
                 Self::LoginFailed(format!("it offers {}, not {mechanism}", list(enabled)))
+            }
+            ClientError::LoginRejected { reason } if reason.starts_with(REFUSED_BY_KAFGATE) => {
+                Self::ClientRefused(reason.replacen(REFUSED_BY_KAFGATE, "", 1))
             }
             ClientError::LoginRejected { .. } | ClientError::NoCredentials(_) => Self::LoginFailed(error.to_string()),
             ClientError::LoginPaused { .. } => Self::LoginHeldBack,
@@ -138,12 +196,12 @@ fn tls_failure(error: &io::Error) -> Failure {
             }
             UnknownIssuer | BadSignature => CertificateFault::UnknownIssuer,
             Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => CertificateFault::Expired,
-            other => CertificateFault::Other(other.to_string()),
+            _ => CertificateFault::Other(explain(error, Leg::Broker)),
         },
         Some(rustls::Error::AlertReceived(
             BadCertificate | CertificateExpired | CertificateRequired | CertificateUnknown | UnknownCA,
         )) => CertificateFault::OursRefused,
-        Some(other) => CertificateFault::Other(other.to_string()),
+        Some(_) => CertificateFault::Other(explain(error, Leg::Broker)),
     };
     Failure::Certificate(fault)
 }

@@ -36,7 +36,7 @@ struct HoldProbe<'a> {
 
 impl HoldProbe<'_> {
     async fn quiet(&self, addr: &RealAddr) -> Result<Option<Cut>, Why> {
-        let mut stream = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?.0.into_stream();
+        let mut stream = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?.1.into_stream();
         let since = Instant::now();
         let cut = |closed_after| Some(Cut { addr: addr.clone(), while_polling: false, closed_after });
         if timeout(self.hold, stream.read_u8()).await.is_ok() {
@@ -59,7 +59,7 @@ impl HoldProbe<'_> {
         // The fetch starts at the end of a log, and an ordinary topic is the likeliest to be readable.
         let (topic, index, end) =
             led.min_by_key(|(topic, ..)| topic.starts_with('_')).ok_or("it leads no partition to poll")?;
-        let (mut connection, _) = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?;
+        let (_, mut connection) = self.connector.open(addr).await.map_err(|_| NOT_OPENED)?;
         connection.set_timeout(self.hold + self.connector.timeout);
         let since = Instant::now();
         let closed_after = match connection.fetch(topic, index, end, self.hold).await {

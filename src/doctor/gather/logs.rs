@@ -7,15 +7,15 @@ use futures_util::future::join_all;
 use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
 use kafka_protocol::messages::{DescribeLogDirsRequest, TopicName};
 
-use super::{Gaps, Link, Why};
+use super::{Gaps, LEFT_OUT, Link, Why};
 use crate::client::Connection;
 use crate::client::partitions::{EARLIEST, FoundOffset, Isolation, LATEST, OffsetQuery, Partition, checked, text};
-use crate::doctor::facts::{COMMIT_INTERVAL, Facts, Gap, Log, NEAR_DELETION, PartitionId};
+use crate::doctor::facts::{COMMIT_INTERVAL, Facts, Gap, Log, NEAR_DELETION, PartitionId, STUCK_AFTER};
 
 /// For each partition, the lowest offset that some groups have committed.
 type Lowest = BTreeMap<PartitionId, i64>;
 
-pub async fn read(links: &mut [Link], facts: &mut Facts, gaps: &Gaps) {
+pub async fn read(links: &mut [Link], watch: Duration, facts: &mut Facts, gaps: &Gaps) {
     let (mut of_all, mut of_active) = (Lowest::new(), Lowest::new());
     for group in links.iter().flat_map(|link| &link.groups) {
         for (id, &committed) in &group.offsets {
@@ -25,20 +25,26 @@ pub async fn read(links: &mut [Link], facts: &mut Facts, gaps: &Gaps) {
             }
         }
     }
-    let reached: BTreeSet<_> = links.iter().filter_map(|link| link.node).collect();
-    let out_of_reach = facts.topology.partitions().filter(|(topic, partition)| {
-        facts.topics.contains(*topic) && !partition.leader.is_some_and(|leader| reached.contains(&leader))
-    });
+    let examined = || facts.topology.partitions().filter(|(topic, _)| facts.topics.contains(*topic));
+    let (headless, led): (Vec<_>, Vec<_>) = examined().partition(|(_, partition)| partition.leader.is_none());
+    gaps.note(Gap::Offsets, "not every partition has a leader", headless.iter().map(|(topic, _)| topic));
+    let out_of_reach = led.iter().filter(|(_, partition)| !links.iter().any(|link| link.serves(partition)));
     gaps.note(Gap::Offsets, "not every leader was reached", out_of_reach.map(|(topic, _)| topic));
 
-    let leaders = links.iter_mut().filter_map(|link| {
-        let led = facts.topology.led_by(link.node?).filter(|(topic, _)| facts.topics.contains(*topic));
+    let leaders = links.iter_mut().map(|link| {
+        let own = led.iter().filter(|(_, partition)| link.serves(partition));
         let entries =
-            led.map(|(topic, partition)| Entry { id: (topic.to_owned(), partition.index), partition, log: None });
-        let leader = Leader { connection: &mut link.connection, entries: entries.collect(), gaps };
-        Some(leader.read(facts, &of_all, &of_active))
+            own.map(|&(topic, partition)| Entry { id: (topic.to_owned(), partition.index), partition, log: None });
+        let entries = entries.collect();
+        Leader { connection: &mut link.connection, entries, gaps }.read(facts, watch, &of_all, &of_active)
     });
-    facts.logs = join_all(leaders).await.into_iter().flatten().collect();
+    let logs: BTreeMap<PartitionId, Log> = join_all(leaders).await.into_iter().flatten().collect();
+
+    let limited =
+        examined().filter(|(topic, _)| facts.configs.get(*topic).is_some_and(|it| it.retention_bytes.is_some()));
+    let unread = limited.filter(|(topic, partition)| !logs.contains_key(&(topic.to_string(), partition.index)));
+    gaps.note(Gap::Sizes, "its offsets could not be read", unread.map(|(topic, _)| topic));
+    facts.logs = logs;
 }
 
 struct Leader<'a> {
@@ -54,7 +60,13 @@ struct Entry<'a> {
 }
 
 impl Leader<'_> {
-    async fn read(mut self, facts: &Facts, of_all: &Lowest, of_active: &Lowest) -> Vec<(PartitionId, Log)> {
+    async fn read(
+        mut self,
+        facts: &Facts,
+        watch: Duration,
+        of_all: &Lowest,
+        of_active: &Lowest,
+    ) -> Vec<(PartitionId, Log)> {
         use Isolation::{ReadCommitted, ReadUncommitted};
         let starts = self.ask(ReadUncommitted, |_| Some(EARLIEST)).await;
         // In this order, only an open transaction leaves the stable end behind the end.
@@ -72,20 +84,35 @@ impl Leader<'_> {
         let config = |entry: &Entry<'_>| facts.configs.get(&entry.id.0);
         let near =
             |entry: &Entry<'_>| lags(entry, of_all).and(Some(ago(config(entry)?.retention?.mul_f64(NEAR_DELETION))));
-        let safe = self.ask(ReadUncommitted, near).await;
-        let fresh = self.ask(ReadUncommitted, |entry| lags(entry, of_active).map(|_| ago(COMMIT_INTERVAL))).await;
+        self.find(near, |log| &mut log.safe_from).await;
+        self.find(|entry| lags(entry, of_active).map(|_| ago(COMMIT_INTERVAL)), |log| &mut log.fresh_from).await;
+        let overdue = |entry: &Entry<'_>| {
+            (*of_active.get(&entry.id)? < entry.log.as_ref()?.fresh_from?)
+                .then(|| ago(STUCK_AFTER.saturating_sub(watch)))
+        };
+        self.find(overdue, |log| &mut log.recent_from).await;
+
         let full = self.full(|entry| config(entry)?.retention_bytes).await;
         let oldest = self.ask(ReadUncommitted, |entry| full.contains(&entry.id).then_some(0)).await;
-
-        let logs =
-            self.entries.into_iter().zip(safe).zip(fresh).zip(oldest).filter_map(|(((entry, safe), fresh), oldest)| {
-                let log = entry.log?;
-                // No record that new means that all are older.
-                let offset = |found: FoundOffset| if found.offset < 0 { log.end } else { found.offset };
-                let full_since = oldest.map(|found| found.timestamp).filter(|&timestamp| timestamp >= 0);
-                Some((entry.id, Log { safe_from: safe.map(offset), fresh_from: fresh.map(offset), full_since, ..log }))
-            });
+        let logs = self.entries.into_iter().zip(oldest).filter_map(|(entry, oldest)| {
+            let full_since = oldest.map(|found| found.timestamp).filter(|&timestamp| timestamp >= 0);
+            if full_since.is_none() && full.contains(&entry.id) {
+                self.gaps.note(Gap::Sizes, "the age of its oldest record is not known", [&entry.id.0]);
+            }
+            Some((entry.id, Log { full_since, ..entry.log? }))
+        });
         logs.collect()
+    }
+
+    /// Sets a `field` of each log to the first offset that is not older than `timestamp`, if that gives one.
+    async fn find(&mut self, timestamp: impl Fn(&Entry<'_>) -> Option<i64>, field: fn(&mut Log) -> &mut Option<i64>) {
+        let found = self.ask(Isolation::ReadUncommitted, timestamp).await;
+        for (entry, found) in self.entries.iter_mut().zip(found) {
+            if let (Some(log), Some(found)) = (&mut entry.log, found) {
+                // No record that new means that all are older.
+                *field(log) = Some(if found.offset < 0 { log.end } else { found.offset });
+            }
+        }
     }
 
     /// One slot for each entry, filled if `timestamp` gives one and the broker answers.
@@ -119,19 +146,16 @@ impl Leader<'_> {
             return BTreeSet::new();
         }
         let ids: Vec<&PartitionId> = limits.keys().copied().collect();
-        let sizes = sizes(self.connection, &ids).await.unwrap_or_else(|why| {
-            self.gaps.note(Gap::Sizes, why, ids.iter().map(|(topic, _)| topic));
-            Vec::new()
-        });
-        sizes
-            .into_iter()
-            .filter(|(id, size)| limits.get(id).is_some_and(|limit| size >= limit))
-            .map(|(id, _)| id)
-            .collect()
+        let sizes = sizes(self.connection, &ids).await;
+        let sizes = sizes.map_err(|why| self.gaps.note(Gap::Sizes, why, ids.iter().map(|(topic, _)| topic)));
+        let Ok(sizes) = sizes else { return BTreeSet::new() };
+        self.gaps.note(Gap::Sizes, LEFT_OUT, ids.iter().filter(|id| !sizes.contains_key(**id)).map(|(topic, _)| topic));
+        let full = sizes.into_iter().filter(|(id, size)| limits.get(id).is_some_and(|limit| size >= limit));
+        full.map(|(id, _)| id).collect()
     }
 }
 
-async fn sizes(connection: &mut Connection, ids: &[&PartitionId]) -> Result<Vec<(PartitionId, u64)>, Why> {
+async fn sizes(connection: &mut Connection, ids: &[&PartitionId]) -> Result<BTreeMap<PartitionId, u64>, Why> {
     let topics = ids.chunk_by(|a, b| a.0 == b.0).map(|ids| {
         DescribableLogDirTopic::default()
             .with_topic(TopicName(text(&ids[0].0)))
@@ -148,6 +172,7 @@ async fn sizes(connection: &mut Connection, ids: &[&PartitionId]) -> Result<Vec<
         topic
             .partitions
             .iter()
+            .filter(|each| !each.is_future_key)
             .map(move |each| ((topic.name.to_string(), each.partition_index), size(each.partition_size)))
     });
     Ok(sizes.collect())

@@ -7,7 +7,10 @@ mod configs;
 mod dial;
 mod groups;
 mod hold;
+mod identity;
 mod logs;
+mod members;
+mod offsets;
 mod probe;
 mod transactions;
 mod watch;
@@ -23,42 +26,86 @@ use tokio::time::Instant;
 use super::Examination;
 use super::facts::{Facts, Gap, Group};
 use crate::addr::NodeId;
-use crate::client::partitions::error_name;
+use crate::client::partitions::{Partition, error_name};
 use crate::client::{ClientError, Connection};
 use crate::net::tls::TlsFileError;
 use dial::Connector;
+use probe::Prober;
 
 /// Brokers list only what the user may describe. Asking for this name shows whether that is everything.
 const NO_SUCH_NAME: &str = "kafgate-doctor-no-such-name";
 
+const NO_LINK: &str = "no connection led to a broker";
+const LEFT_OUT: &str = "the broker left it out of its answer";
+
+/// For each group that a response names.
+type Answers<T> = BTreeMap<String, Result<T, ResponseError>>;
+
 pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
     let (connector, gaps) = (Connector::new(&examination.upstream)?, Gaps::default());
-    let (mut facts, mut links) = probe::probe_all(examination, &connector, &gaps).await;
-    facts.now = millis(SystemTime::now());
-    if let Some(any) = links.first_mut() {
-        configs::find_topics(any, examination, &mut facts, &gaps).await;
-        groups::find_missing(&mut links, examination, &mut facts, &gaps).await;
-        narrow(examination, &mut facts, &mut links);
-        configs::read(&mut links, &mut facts, &gaps).await;
-        logs::read(&mut links, &mut facts, &gaps).await;
-        facts.transactions = transactions::read(&mut links, &facts, &gaps).await;
-        let watches = join_all(links.iter_mut().map(|link| watch::watch(link, &facts.logs, examination.watch, &gaps)));
-        facts.cuts = tokio::join!(hold::hold(examination, &connector, &facts, &gaps), watches).0;
-        facts.groups = links.into_iter().flat_map(|link| link.groups).collect();
-        facts.groups.sort_by(|a, b| a.id.cmp(&b.id));
+    let prober = Prober::new(examination, &connector, &gaps);
+    let mut probes = prober.first_round().await;
+    // The second round may reach the brokers that the first missed. If it missed none, nothing need wait for it.
+    let waits = !prober.reaches_every_broker();
+    if waits {
+        prober.second_round(&mut probes).await;
     }
-    facts.gaps = gaps.0.into_inner();
+    let (mut facts, links) = prober.hand_over();
+    let second_round = async {
+        if !waits {
+            prober.second_round(&mut probes).await;
+        }
+    };
+    tokio::join!(read_cluster(examination, &connector, links, &mut facts, &gaps), second_round);
+    prober.one_at_a_time(&mut probes).await;
+
+    facts.seeds = probes.iter().filter(|probe| examination.seeds.contains(&probe.addr)).cloned().collect();
+    facts.probes = probes.into_iter().filter(|probe| !facts.topology.brokers_at(&probe.addr).is_empty()).collect();
+    facts.probes.sort_by_cached_key(|probe| facts.topology.brokers_at(&probe.addr));
+    facts.gaps = gaps.0.take();
     Ok(facts)
+}
+
+/// Each step notes what it could not read, also where `links` is empty.
+async fn read_cluster(
+    examination: &Examination,
+    connector: &Connector,
+    mut links: Vec<Link>,
+    facts: &mut Facts,
+    gaps: &Gaps,
+) {
+    facts.now = millis(SystemTime::now());
+    if facts.source.is_none() {
+        return;
+    }
+    configs::find_topics(&mut links, examination, facts, gaps).await;
+    groups::find_missing(&mut links, examination, facts, gaps).await;
+    narrow(examination, facts, &mut links);
+    configs::read(&mut links, facts, gaps).await;
+    logs::read(&mut links, examination.watch, facts, gaps).await;
+    facts.transactions = transactions::read(&mut links, facts, gaps).await;
+    let watches = join_all(links.iter_mut().map(|link| watch::watch(link, &facts.logs, examination.watch, gaps)));
+    facts.cuts = tokio::join!(hold::hold(examination, connector, facts, gaps), watches).0;
+    facts.groups = links.into_iter().flat_map(|link| link.groups).collect();
+    facts.groups.sort_by(|a, b| a.id.cmp(&b.id));
 }
 
 /// A working connection, at most one to each broker.
 struct Link {
     /// `None` if it is not known who answers.
     node: Option<NodeId>,
+    /// It serves any partition, and is then the only link.
+    leaderless: bool,
     connection: Connection,
     /// Those that this broker coordinates, as they were at `groups_read`.
     groups: Vec<Group>,
     groups_read: Instant,
+}
+
+impl Link {
+    fn serves(&self, partition: &Partition) -> bool {
+        partition.leader.is_some() && (self.leaderless || partition.leader == self.node)
+    }
 }
 
 /// Applies `--topic` and `--group`. Internal topics stay, because every client depends on them.
@@ -88,6 +135,10 @@ impl Gaps {
         if subjects.peek().is_some() {
             self.0.borrow_mut().entry((gap, why.into().explain(gap))).or_default().extend(subjects);
         }
+    }
+
+    fn has(&self, gap: Gap) -> bool {
+        self.0.borrow().keys().any(|(noted, _)| *noted == gap)
     }
 
     /// For what is hidden so well that it has no name.
@@ -129,7 +180,12 @@ impl From<ResponseError> for Why {
 
 impl From<ClientError> for Why {
     fn from(error: ClientError) -> Self {
-        Self::Failed(error.to_string())
+        Self::Failed(match error {
+            ClientError::Unsupported(api) => {
+                format!("{api} is not offered, as by an older broker or under kafgate's deny_apis")
+            }
+            other => other.to_string(),
+        })
     }
 }
 

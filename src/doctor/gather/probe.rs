@@ -1,182 +1,234 @@
 //! Connecting to every seed and every advertised address, and learning who answers.
+//!
+//! Brokers and proxies limit the connections of one client. So an address is tried in two small rounds, and a close
+//! counts only if it recurs on a connection that comes alone.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kafka_protocol::ResponseError;
-use tokio::sync::{Notify, OnceCell};
-use tokio::time::{Instant, sleep};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::dial::Connector;
-use super::{Gaps, Link, configs, groups};
+use super::identity::identify;
+use super::{Gaps, Link, groups};
 use crate::addr::{NodeId, RealAddr};
-use crate::client::partitions::{Partition, Topology, checked};
-use crate::client::{BrokerIdentity, ClientError, Connection};
+use crate::client::partitions::Topology;
+use crate::client::{ClientError, Connection};
 use crate::doctor::Examination;
-use crate::doctor::facts::{Answer, Facts, Failure, Identity, Probe};
+use crate::doctor::facts::{Answer, Facts, Failure, Gap, Identity, Probe};
 use crate::net::dial::Purpose;
 
-/// Connections to each address. A balancer is sometimes right, but not six times running.
-const TRIES: usize = 6;
+/// Connections to an address in each of the two rounds. A balancer is sometimes right, but not six times running.
+const ROUND: usize = 3;
 
-/// Connections in all, to stay within the usual 1,024 descriptors.
-const SOCKETS: usize = 600;
+/// Connections in one round, to stay within the usual 1,024 descriptors.
+const SOCKETS: usize = 450;
 
 /// Each seed's head start on the next, so that the first one listed usually gives the map.
 const HEAD_START: Duration = Duration::from_millis(150);
 
-pub async fn probe_all(examination: &Examination, connector: &Connector, gaps: &Gaps) -> (Facts, Vec<Link>) {
-    let prober = Prober {
-        examination,
-        connector,
-        gaps,
-        map: OnceCell::new(),
-        map_decided: Notify::new(),
-        linked: RefCell::default(),
-    };
-    let ((seeds, mut links), (probes, more_links)) = tokio::join!(prober.seeds(), prober.brokers());
-    links.extend(more_links);
-    if links.iter().any(|link| link.node.is_some()) {
-        links.retain(|link| link.node.is_some());
-    }
-    let (source, topology) = prober.map.into_inner().unzip();
-    (Facts { seeds, source, topology: topology.unwrap_or_default(), probes, ..Facts::default() }, links)
-}
+/// For a broker to count a closed connection out.
+const PAUSE: Duration = Duration::from_millis(100);
 
-struct Prober<'a> {
+/// For a limit on new connections in each second to forget the rounds.
+const LONG_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Prober<'a> {
     examination: &'a Examination,
     connector: &'a Connector,
     gaps: &'a Gaps,
-    /// With the seed that gave it.
+    /// The seed that gave the map, and the map's outline.
     map: OnceCell<(RealAddr, Topology)>,
+    whole_map: RefCell<Topology>,
     /// There is a map, or there will be none.
-    map_decided: Notify,
-    linked: RefCell<BTreeSet<Option<NodeId>>>,
+    map_decided: CancellationToken,
+    /// Whom the links lead to. `None` once they are handed over.
+    linked: RefCell<Option<BTreeSet<Identity>>>,
+    links: RefCell<Vec<Link>>,
 }
 
-impl Prober<'_> {
-    async fn seeds(&self) -> (Vec<Probe>, Vec<Link>) {
-        let seeds = &self.examination.seeds;
-        let probes = seeds.iter().zip(0..).map(|(seed, place)| async move {
-            sleep(HEAD_START * place.min(3)).await;
-            self.probe(seed, seeds.len()).await
-        });
-        let probes = join_all(probes).await;
-        self.map_decided.notify_one();
-        split(probes)
+impl<'a> Prober<'a> {
+    pub fn new(examination: &'a Examination, connector: &'a Connector, gaps: &'a Gaps) -> Self {
+        let (map, whole_map, map_decided, links) = Default::default();
+        let linked = RefCell::new(Some(BTreeSet::new()));
+        Self { examination, connector, gaps, map, whole_map, map_decided, linked, links }
     }
 
-    async fn brokers(&self) -> (Vec<Probe>, Vec<Link>) {
-        self.map_decided.notified().await;
+    /// One probe for each address, the seeds first.
+    pub async fn first_round(&self) -> Vec<Probe> {
         let mut seen = BTreeSet::new();
-        let addrs = self.map.get().into_iter().flat_map(|(_, topology)| topology.brokers.values());
-        let addrs: Vec<&RealAddr> = addrs.filter(|addr| seen.insert(*addr)).collect();
-        split(join_all(addrs.iter().map(|addr| self.probe(addr, addrs.len()))).await)
+        let seeds: Vec<&RealAddr> = self.examination.seeds.iter().filter(|seed| seen.insert(*seed)).collect();
+        let of_seeds = async {
+            let probes = seeds.iter().zip(0..).map(async |(seed, place)| {
+                self.map_decided.run_until_cancelled(sleep(HEAD_START * place.min(3))).await;
+                self.probe(seed, seeds.len()).await
+            });
+            let probes = join_all(probes).await;
+            self.map_decided.cancel();
+            probes
+        };
+        let of_brokers = async {
+            self.map_decided.cancelled().await;
+            let addrs = self.map.get().into_iter().flat_map(|(_, map)| map.brokers.values());
+            let addrs: Vec<&RealAddr> = addrs.filter(|addr| seen.insert(*addr)).collect();
+            join_all(addrs.iter().map(|addr| self.probe(addr, addrs.len()))).await
+        };
+        let (mut probes, more) = tokio::join!(of_seeds, of_brokers);
+        probes.extend(more);
+        probes
+    }
+
+    /// Only where the first round got an answer, and met no limit.
+    pub async fn second_round(&self, probes: &mut [Probe]) {
+        let among = probes.len();
+        let working = probes.iter_mut().filter(|probe| probe.answers().next().is_some() && !has_close(probe));
+        join_all(working.map(async |probe| self.round(probe, among).await)).await;
+    }
+
+    /// Tries the addresses that closed a connection again, as a client would: with one connection to each broker. All
+    /// others must be closed by now.
+    pub async fn one_at_a_time(&self, probes: &mut [Probe]) {
+        let Some((_, map)) = self.map.get().filter(|_| probes.iter().any(has_close)) else { return };
+        sleep(LONG_PAUSE).await;
+        let (seeds, advertised): (Vec<_>, Vec<_>) = probes
+            .iter_mut()
+            .filter(|probe| has_close(probe))
+            .partition(|probe| map.brokers_at(&probe.addr).is_empty());
+        join_all(advertised.into_iter().map(|probe| self.alone(probe))).await;
+        for seed in seeds {
+            self.alone(seed).await;
+        }
+    }
+
+    pub fn reaches_every_broker(&self) -> bool {
+        let (Some((_, map)), Some(linked)) = (self.map.get(), &*self.linked.borrow()) else { return false };
+        linked.contains(&Identity::Any) || map.brokers.keys().all(|&node| linked.contains(&Identity::Is(node)))
+    }
+
+    /// The map and the links. Later connections are not kept.
+    pub fn hand_over(&self) -> (Facts, Vec<Link>) {
+        self.linked.take();
+        let mut links = self.links.take();
+        let worth = |link: &Link| (link.leaderless, link.node.is_some());
+        let best = links.iter().map(worth).max();
+        links.retain(|link| Some(worth(link)) == best);
+        let source = self.map.get().map(|(source, _)| source.clone());
+        (Facts { source, topology: self.whole_map.take(), ..Facts::default() }, links)
     }
 
     /// `addr` is one of `among` addresses that are probed at once.
-    async fn probe(&self, addr: &RealAddr, among: usize) -> (Probe, Vec<Link>) {
-        let dialer = &self.connector.dialer;
-        let tries = join_all((0..(SOCKETS / among).clamp(2, TRIES)).map(|_| self.try_once(addr)));
-        let (resolved, tries) = tokio::join!(dialer.resolve(addr, None, Purpose::Dial), tries);
-        let (mut attempts, mut links) = (Vec::new(), Vec::new());
-        for attempt in tries {
-            attempts.push(attempt.map(|(answer, connection)| {
-                links.extend(self.link(addr, &answer, connection));
-                answer
-            }));
-        }
-        join_all(links.iter_mut().map(|link| groups::read_all(link, self.examination, self.gaps))).await;
+    async fn probe(&self, addr: &RealAddr, among: usize) -> Probe {
+        let (dialer, started) = (&self.connector.dialer, Instant::now());
+        let overridden = dialer.target(addr, None) != addr.0;
+        let mut probe =
+            Probe { addr: addr.clone(), resolved: Vec::new(), overridden, attempts: Vec::new(), over_limit: 0 };
+        let (resolved, ()) = tokio::join!(dialer.resolve(addr, None, Purpose::Dial), self.round(&mut probe, among));
+        probe.resolved = resolved.unwrap_or_default();
 
-        let is_vague = |attempt: &Result<Answer, Failure>| {
-            matches!(attempt, Err(Failure::Closed | Failure::Silent | Failure::NotKafka(_)))
+        let all_fail = |probe: &Probe, with: fn(&Failure) -> bool| {
+            probe.attempts.iter().all(|attempt| attempt.as_ref().is_err_and(with))
         };
-        if attempts.iter().all(is_vague)
+        if all_fail(&probe, |failure| matches!(failure, Failure::Closed | Failure::Silent | Failure::NotKafka(_)))
             && let Some(failure) = self.connector.other_protocol(addr).await
         {
-            attempts.fill(Err(failure));
-        } else if attempts.iter().any(|attempt| matches!(attempt, Err(Failure::SpeaksTls | Failure::Certificate(_)))) {
-            // A TLS alert can be lost in the reset that follows it.
-            attempts.retain(|attempt| !matches!(attempt, Err(Failure::Closed)));
+            probe.attempts.fill(Err(failure));
         }
-        if attempts.iter().any(|attempt| matches!(attempt, Err(Failure::LoginFailed(_)))) {
-            attempts.retain(|attempt| !matches!(attempt, Err(Failure::LoginHeldBack)));
+        // Connections to another address may have filled the same broker's limit.
+        while all_fail(&probe, Failure::is_close)
+            && probe.attempts.len() < 2 * ROUND
+            && started.elapsed() < self.connector.timeout
+        {
+            sleep(2 * PAUSE).await;
+            record(&mut probe, [self.attempt(addr).await]);
         }
-        let overridden = dialer.target(addr, None) != addr.0;
-        (Probe { addr: addr.clone(), resolved: resolved.unwrap_or_default(), overridden, attempts }, links)
+        probe
     }
 
-    async fn try_once(&self, addr: &RealAddr) -> Result<(Answer, Connection), Failure> {
-        let (mut connection, certificate_expires) = self.connector.open(addr).await?;
-        let asked = Instant::now();
-        let Topology { cluster_id, brokers, .. } = connection.topology(Some(&[])).await?;
-        let round_trip = asked.elapsed();
-        let first = async { Ok::<_, ClientError>((addr.clone(), connection.topology(None).await?)) };
-        let (_, topology) = self.map.get_or_try_init(|| first).await?;
-        self.map_decided.notify_one();
-        let mut identity = Identity::Unknown;
-        if cluster_id == topology.cluster_id {
-            // The address has answered. A failure from here on leaves only the name open.
-            identity = identify(&mut connection, topology, only_broker_at(topology, addr)).await.unwrap_or(identity);
+    async fn round(&self, probe: &mut Probe, among: usize) {
+        let attempts = join_all((0..(SOCKETS / among).clamp(1, ROUND)).map(|_| self.attempt(&probe.addr))).await;
+        record(probe, attempts);
+    }
+
+    async fn alone(&self, probe: &mut Probe) {
+        for _ in 0..2 * ROUND {
+            let (answer, connection) = match self.connect(&probe.addr).await {
+                Ok(answered) => answered,
+                Err(failure) => return record(probe, [Err(failure)]),
+            };
+            probe.attempts.push(Ok(answer));
+            // The far end's own close shows that it has seen this one.
+            let mut stream = connection.into_stream();
+            let _ = timeout(LONG_PAUSE, async { (stream.shutdown().await, stream.read_u8().await) }).await;
+            sleep(PAUSE).await;
         }
-        Ok((Answer { cluster_id, brokers, identity, round_trip, certificate_expires }, connection))
+        probe.over_limit = probe.failures().filter(|failure| failure.is_close()).count();
+        probe.attempts.retain(|attempt| !attempt.as_ref().is_err_and(Failure::is_close));
+    }
+
+    async fn attempt(&self, addr: &RealAddr) -> Result<Answer, Failure> {
+        let (answer, connection) = self.connect(addr).await?;
+        if let Some(mut link) = self.link(addr, &answer, connection) {
+            groups::read_all(&mut link, self.examination, self.gaps).await;
+            self.links.borrow_mut().push(link);
+        }
+        Ok(answer)
+    }
+
+    async fn connect(&self, addr: &RealAddr) -> Result<(Answer, Connection), Failure> {
+        let (mut answer, mut connection) = self.connector.open(addr).await?;
+        let first = async {
+            self.whole_map.replace(connection.topology(None).await?);
+            Ok::<_, ClientError>((addr.clone(), self.whole_map.borrow().outline()))
+        };
+        let (_, map) = self.map.get_or_try_init(|| first).await?;
+        self.map_decided.cancel();
+        if answer.cluster_id == map.cluster_id {
+            // The address has answered. A failure from here on leaves only the name open.
+            match identify(&mut connection, map, only_broker_at(map, addr)).await {
+                Ok(identity) => answer.identity = identity,
+                Err(why) => answer.untraced = Some(why.explain(Gap::BrokerSettings)),
+            }
+        }
+        Ok((answer, connection))
     }
 
     /// Keeps the first connection to each broker, whichever address led there.
     fn link(&self, addr: &RealAddr, answer: &Answer, connection: Connection) -> Option<Link> {
-        let (_, topology) = self.map.get().filter(|(_, topology)| topology.cluster_id == answer.cluster_id)?;
+        let (_, map) = self.map.get().filter(|(_, map)| map.cluster_id == answer.cluster_id)?;
         let node = match answer.identity {
             Identity::Is(node) => Some(node),
             Identity::Another => return None,
-            Identity::Unknown => only_broker_at(topology, addr),
+            Identity::Any => map.brokers.keys().next().copied(),
+            Identity::Unknown => only_broker_at(map, addr),
         };
-        let is_first = self.linked.borrow_mut().insert(node);
-        is_first.then(|| Link { node, connection, groups: Vec::new(), groups_read: Instant::now() })
+        let leaderless = answer.identity == Identity::Any;
+        let whom = node.filter(|_| !leaderless).map_or(answer.identity, Identity::Is);
+        let is_first = self.linked.borrow_mut().as_mut()?.insert(whom);
+        is_first.then(|| Link { node, leaderless, connection, groups: Vec::new(), groups_read: Instant::now() })
     }
 }
 
-fn split(probes: Vec<(Probe, Vec<Link>)>) -> (Vec<Probe>, Vec<Link>) {
-    let (probes, links): (_, Vec<_>) = probes.into_iter().unzip();
-    (probes, links.into_iter().flatten().collect())
+fn has_close(probe: &Probe) -> bool {
+    probe.failures().any(Failure::is_close)
+}
+
+/// Adds `attempts`, less the failures that only follow from others.
+fn record(probe: &mut Probe, attempts: impl IntoIterator<Item = Result<Answer, Failure>>) {
+    probe.attempts.extend(attempts);
+    if probe.failures().any(|failure| matches!(failure, Failure::SpeaksTls | Failure::Certificate(_))) {
+        // A TLS alert can be lost in the reset that follows it.
+        probe.attempts.retain(|attempt| !matches!(attempt, Err(Failure::Closed)));
+    }
+    if probe.failures().any(|failure| matches!(failure, Failure::LoginFailed(_) | Failure::ClientRefused(_))) {
+        probe.attempts.retain(|attempt| !matches!(attempt, Err(Failure::LoginHeldBack)));
+    }
 }
 
 fn only_broker_at(topology: &Topology, addr: &RealAddr) -> Option<NodeId> {
     if let [only] = topology.brokers_at(addr)[..] { Some(only) } else { None }
-}
-
-/// No request asks a broker who it is. These three give it away, and each needs something else.
-async fn identify(
-    connection: &mut Connection,
-    topology: &Topology,
-    expected: Option<NodeId>,
-) -> Result<Identity, ClientError> {
-    let witnesses: Vec<(&str, &Partition)> = topology.witnesses();
-    if let Some(node) = connection.leader_among(&witnesses).await? {
-        return Ok(Identity::Is(node));
-    }
-    if let Some(node) = by_settings(connection, expected.unwrap_or(NodeId(0))).await {
-        return Ok(Identity::Is(node));
-    }
-    let (Some(expected), Some(cluster_id)) = (expected, &topology.cluster_id) else { return Ok(Identity::Unknown) };
-    Ok(match connection.check_identity(cluster_id, expected).await? {
-        BrokerIdentity::Right => Identity::Is(expected),
-        BrokerIdentity::Wrong => Identity::Another,
-        BrokerIdentity::Unchecked => Identity::Unknown,
-    })
-}
-
-/// A broker describes only itself, and its refusal reads "Unexpected broker id, expected 2 or empty string, but
-/// received 1".
-async fn by_settings(connection: &mut Connection, guess: NodeId) -> Option<NodeId> {
-    let result = configs::of_broker(connection, guess, "broker.id").await.ok()?;
-    match checked(result.error_code) {
-        Ok(()) => Some(guess),
-        Err(ResponseError::InvalidRequest) => {
-            let message = result.error_message?;
-            message.split_once("expected ")?.1.split([' ', ',']).next()?.parse().ok().map(NodeId)
-        }
-        Err(_) => None,
-    }
 }

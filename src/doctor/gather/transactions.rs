@@ -12,7 +12,7 @@ use kafka_protocol::messages::{
     TransactionalId,
 };
 
-use super::{Gaps, Link, NO_SUCH_NAME, Why};
+use super::{Gaps, LEFT_OUT, Link, NO_SUCH_NAME, Why};
 use crate::client::partitions::{checked, text};
 use crate::doctor::facts::{Facts, Gap, OpenTransaction, Owner, PartitionId};
 
@@ -58,9 +58,8 @@ async fn open_everywhere(links: &mut [Link], facts: &Facts, gaps: &Gaps) -> Vec<
 }
 
 async fn open_on(link: &mut Link, facts: &Facts, gaps: &Gaps) -> Vec<OpenTransaction> {
-    let is_led = |(topic, index): &PartitionId| {
-        facts.topology.partition(topic, *index).is_some_and(|each| each.leader == link.node)
-    };
+    let is_led =
+        |(topic, index): &PartitionId| facts.topology.partition(topic, *index).is_some_and(|each| link.serves(each));
     let held_back = facts.logs.iter().filter(|(id, log)| log.stable_end < log.end && is_led(id));
     let held_back: Vec<&PartitionId> = held_back.map(|(id, _)| id).collect();
     if held_back.is_empty() {
@@ -73,9 +72,11 @@ async fn open_on(link: &mut Link, facts: &Facts, gaps: &Gaps) -> Vec<OpenTransac
     });
     let response = link.connection.call(&DescribeProducersRequest::default().with_topics(topics.collect())).await;
     let response = response.map_err(|error| gaps.note(Gap::Producers, error, held_back.iter().map(|id| &id.0)));
-    let mut open = Vec::new();
-    for topic in response.unwrap_or_default().topics {
+    let Ok(response) = response else { return Vec::new() };
+    let (mut open, mut unanswered) = (Vec::new(), BTreeSet::from_iter(held_back));
+    for topic in response.topics {
         for partition in &topic.partitions {
+            unanswered.remove(&(topic.name.to_string(), partition.partition_index));
             if let Err(error) = checked(partition.error_code) {
                 gaps.note(Gap::Producers, error, [topic.name.as_str()]);
             }
@@ -89,6 +90,7 @@ async fn open_on(link: &mut Link, facts: &Facts, gaps: &Gaps) -> Vec<OpenTransac
             }));
         }
     }
+    gaps.note(Gap::Producers, LEFT_OUT, unanswered.iter().map(|id| &id.0));
     open
 }
 

@@ -11,8 +11,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub async fn watch(link: &mut Link, logs: &BTreeMap<PartitionId, Log>, limit: Duration, gaps: &Gaps) {
     // Offsets were read before the logs. Kafka Streams deletes records as soon as it has committed them, which would
     // look like a loss.
-    let is_behind =
-        |group: &Group| group.offsets.iter().any(|(id, &offset)| logs.get(id).is_some_and(|log| offset < log.start));
+    let is_behind = |group: &Group| group.positions(logs).any(|(_, log, position)| position < log.start);
     look_again(link, is_behind, gaps).await;
 
     while !limit.is_zero() && link.groups.iter().any(|group| group.is_suspect(logs)) {

@@ -37,32 +37,45 @@ const SINGLE_SEED: Kind = Kind::info(
     "Clients cannot start while that broker is down. Running clients lose nothing.",
 );
 
+const LEADERLESS: Kind = Kind::info(
+    Code::Leaderless,
+    "Any broker serves any partition",
+    "None. As in WarpStream and Bufstream, brokers may share an address, and no request goes astray.",
+);
+
 const SAME_LISTENERS: &str = "Give every broker a listener of the same name, and forward each address to that \
     listener. If a broker was restarting, run this again.";
 
 impl Judge<'_> {
     pub(super) fn addresses(&mut self) {
         let facts = self.facts;
-        let mut unidentified = Vec::new();
+        let mut untraced: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
         for probe in &facts.probes {
             match facts.topology.brokers_at(&probe.addr).as_slice() {
-                &[_] if probe.answers().next().is_none() => {}
                 &[broker] => {
-                    let misleads = self.wrong_broker(probe, broker);
-                    if !misleads && !probe.answers().any(|answer| answer.identity == Identity::Is(broker)) {
-                        unidentified.push(broker);
+                    let unknown = probe.answers().find(|answer| answer.identity == Identity::Unknown);
+                    if let (false, Some(answer)) = (self.wrong_broker(probe, broker), unknown) {
+                        let why = answer.untraced.as_deref().unwrap_or("it is in another cluster");
+                        untraced.entry(why).or_default().push(broker);
                     }
                 }
+                // Where no connection worked, the other addresses speak for this one.
+                _ if facts.is_leaderless() && probe.answers().all(|answer| answer.identity == Identity::Any) => {}
                 brokers => self.shared_address(probe, brokers),
             }
         }
-        if !unidentified.is_empty() {
+        for (why, brokers) in untraced {
             let reason = format!(
-                "Who answers for {} is not known. That takes Kafka 4.4, DescribeConfigs on the \
-                 cluster, or Describe on a topic that the broker leads.",
-                named("broker", unidentified)
+                "Who answers for {} is not known. No partition shows it, only Kafka 4.4 confirms an id, and the broker's \
+                 settings could not be read: {why}.",
+                named("broker", brokers)
             );
             self.verdict.skip(&[Code::WrongBroker], reason);
+        }
+        if facts.is_leaderless() {
+            let seen = "answers on one connection for the partitions of several leaders";
+            let advice = "Nothing needs fixing. A kafgate in front of this cluster needs leaderless = true.";
+            self.verdict.add(LEADERLESS, Case::new("the cluster", seen, advice));
         }
         let other_seeds = facts.seeds.iter().filter(|seed| facts.probe_of(&seed.addr).is_none());
         for probe in facts.probes.iter().chain(other_seeds) {
@@ -77,9 +90,15 @@ impl Judge<'_> {
         if probe.answers().any(|answer| matches!(answer.identity, Identity::Is(_))) {
             seen += &format!("; {}", landings(probe));
         }
-        let advice = "Keep the VIP for bootstrap only. Give each broker its own port, IP or TLS name in \
+        let mut advice = "Keep the VIP for bootstrap only. Give each broker its own port, IP or TLS name in \
             advertised.listeners, and forward each to that broker alone; or advertise the brokers' own addresses and \
-            run kafgate on the VIP, which does that for you.";
+            run kafgate on the VIP, which does that for you."
+            .to_owned();
+        let leaders: BTreeSet<NodeId> = self.facts.topology.partitions().filter_map(|(_, each)| each.leader).collect();
+        if leaders.len() < 2 {
+            advice += " This is no fault if any broker serves any partition, as in WarpStream and Bufstream, but that \
+                shows only once partitions have two leaders.";
+        }
         self.verdict.skip(&[Code::WrongBroker], "An address that brokers share has no right broker.");
         self.verdict.add(SHARED, Case::new(probe.addr.to_string(), seen, advice));
     }
@@ -93,7 +112,7 @@ impl Judge<'_> {
                 && other.resolved.iter().any(|socket| probe.resolved.contains(socket))
         });
         let twin = twin.map(|twin| format!("has the same IP address and port as {}", twin.addr));
-        let astray = ours().any(|answer| ![Identity::Is(broker), Identity::Unknown].contains(&answer.identity));
+        let astray = ours().any(|answer| answer.identity.rules_out(broker));
         let seen = match (astray, twin) {
             (true, Some(twin)) => format!("{twin}; {}", landings(probe)),
             (true, None) => format!("leads astray: {}", landings(probe)),
@@ -119,6 +138,9 @@ impl Judge<'_> {
                 seen,
                 "Remove the other cluster's broker from bootstrap.servers, the DNS name or the balancer's pool.",
             )
+        } else if self.facts.is_leaderless() {
+            // Such brokers list whichever of them suit the client.
+            return;
         } else if let Some(other) = probe.answers().find(|answer| !answer.brokers.keys().eq(map.brokers.keys())) {
             let (theirs, ours) = (named("broker", other.brokers.keys()), named("broker", map.brokers.keys()));
             (OTHER_BROKERS, format!("lists {theirs}, but {source} lists {ours}"), SAME_LISTENERS)
@@ -150,6 +172,9 @@ impl Judge<'_> {
         }
         let seen = match self.facts.topology.brokers_at(&seed.addr).as_slice() {
             [broker] => format!("is the address of broker {broker}"),
+            [] if reached.iter().any(|identity| !matches!(identity, Identity::Is(_))) => {
+                return self.verdict.skip(&[Code::SingleSeed], "How many brokers the seed leads to is not known.");
+            }
             [] => "led to one broker every time, which is fine if it is a VIP that moves".to_owned(),
             _ => return,
         };
@@ -167,6 +192,7 @@ fn landings(probe: &Probe) -> String {
     let parts = landings.iter().map(|(identity, times)| match identity {
         Identity::Is(node) => format!("{times} reached broker {node}"),
         Identity::Another => format!("{times} reached another broker"),
+        Identity::Any => format!("{times} served any partition"),
         Identity::Unknown => format!("{times} could not be traced"),
     });
     format!("of {}, {}", count(probe.answers().count(), "connection"), list(parts))

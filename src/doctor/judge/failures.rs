@@ -5,9 +5,10 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::Judge;
+use super::refusals::{ASK_KAFGATE, CLIENT_REFUSED, DENY_APIS, MISSING_API, PIN_IT, WHO_CLOSES, has_no_port};
 use crate::addr::NodeId;
-use crate::doctor::facts::{CertificateFault, Failure, OFFSETS_TOPIC, Probe};
-use crate::doctor::words::{count, list, named, span};
+use crate::doctor::facts::{CertificateFault, Failure, Probe};
+use crate::doctor::words::{list, named, span};
 use crate::doctor::{Case, Code, Kind, Severity};
 
 /// Automatic renewal usually happens with 30 days left, so at 14 it has been failing for a while.
@@ -52,6 +53,11 @@ const NOT_KAFKA: Kind = Kind::error(
     Code::NotKafka,
     "What answers is not Kafka",
     "Clients read its reply as a length. For HTTP they log \"Invalid response size 1213486160\".",
+);
+const CONTROLLER: Kind = Kind::error(
+    Code::ControllerPort,
+    "That is a controller's port",
+    "A controller serves no records and no Metadata, so a client that dials it fails.",
 );
 const SASL_REQUIRED: Kind = Kind::error(
     Code::SaslRequired,
@@ -109,11 +115,14 @@ impl Judge<'_> {
             if local {
                 (kind, seen, advice) = (LOCAL, format!("means this machine, and {seen}"), ADVERTISE.to_owned());
             }
-            if !brokers.is_empty() {
-                seen += &self.dependents(brokers);
-            } else if self.facts.source.is_some() && kind.code != Code::Certificate {
-                // Clients pass over a dead seed. They give up at a bad certificate.
+            if has_no_port(probe, brokers) {
+                (kind, seen, advice) = (UNRESOLVABLE, "has no port on kafgate".to_owned(), PIN_IT.to_owned());
+            }
+            seen += &self.dependents(brokers);
+            if !failure.is_fatal() && brokers.is_empty() && self.facts.source.is_some() {
                 kind = Kind::warning(kind.code, kind.title, "Clients start more slowly, and have fewer ways in.");
+            } else if !failure.is_fatal() && probe.answers().next().is_some() {
+                kind = Kind::warning(kind.code, kind.title, "Clients get through when they try again, after a delay.");
             }
             self.verdict.add(kind, Case::new(&subject, seen, advice));
         }
@@ -121,6 +130,7 @@ impl Judge<'_> {
             let seen = "answers, but only for clients on this machine";
             self.verdict.add(LOCAL.at(Severity::Warning), Case::new(&subject, seen, ADVERTISE));
         }
+        self.refusals(probe, &subject);
         let expires = probe.answers().filter_map(|answer| answer.certificate_expires).min();
         let left = expires.map(|at| Duration::from_millis(at.saturating_sub(self.facts.now).try_into().unwrap_or(0)));
         if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
@@ -161,10 +171,32 @@ impl Judge<'_> {
             ),
             Failure::Closed => (
                 CLOSED,
-                "accepts, then closes without an answer, with TLS and without",
-                "Look at the proxy, balancer or port forward at this address: it cannot reach the broker behind it, or \
-                 does not allow this client.",
+                match probe.answers().next() {
+                    None => "accepts, then closes without an answer, with TLS and without",
+                    Some(_) => "accepts, then closes without an answer",
+                },
+                &format!(
+                    "A proxy, balancer or port forward at this address may not reach the broker behind it. {WHO_CLOSES}{}",
+                    if is_seed { " ZooKeeper's port also closes on Kafka clients." } else { "" }
+                ),
             ),
+            Failure::ClosedLater if sasl => {
+                (CLOSED, "answers ApiVersions, then closes during or after the login", WHO_CLOSES)
+            }
+            Failure::ClosedLater => (
+                CLOSED,
+                "answers ApiVersions, then closes at the first Metadata request",
+                &format!("A proxy may admit only clients that log in, and this one does not. {WHO_CLOSES}"),
+            ),
+            Failure::Controller => (
+                CONTROLLER,
+                "is a KRaft controller, not a broker",
+                "Dial a broker's listener: one that is in its advertised.listeners, and not in controller.listener.names.",
+            ),
+            Failure::NoMetadata => (MISSING_API, "does not offer Metadata", DENY_APIS),
+            Failure::ClientRefused(why) => {
+                (CLIENT_REFUSED, &format!("is a kafgate, which refused this client: {why}"), ASK_KAFGATE)
+            }
             Failure::SpeaksTls => {
                 (TLS_MISMATCH, "speaks TLS, and was sent plaintext", &format!("Set {}.", protocol(true, sasl)))
             }
@@ -198,34 +230,6 @@ impl Judge<'_> {
         let source = self.facts.seeds.iter().find(|seed| Some(&seed.addr) == self.facts.source.as_ref());
         let wildcard = probe.addr.ip().is_some_and(|ip| ip.is_unspecified());
         !probe.overridden && (wildcard || is_local(probe) && source.is_some_and(|seed| !is_local(seed)))
-    }
-
-    /// What is lost with `brokers`, as the end of a sentence.
-    fn dependents(&self, brokers: &[NodeId]) -> String {
-        let facts = self.facts;
-        let led = || brokers.iter().flat_map(|&node| facts.topology.led_by(node));
-        let data: Vec<&str> = led()
-            .map(|(topic, _)| topic)
-            .filter(|&topic| !facts.topology.topics[topic].internal && facts.topics.contains(topic))
-            .collect();
-        let mut losses = Vec::new();
-        if !data.is_empty() {
-            let topics: BTreeSet<&str> = data.iter().copied().collect();
-            losses.push(format!("leads {} of {}", count(data.len(), "partition"), list(topics)));
-        }
-        let slots: Vec<i32> = led().filter(|(topic, _)| *topic == OFFSETS_TOPIC).map(|(_, slot)| slot.index).collect();
-        let all_slots = facts.topology.topics.get(OFFSETS_TOPIC).map_or(0, |topic| topic.partitions.len());
-        if !slots.is_empty() {
-            let asked = self.examination.groups.iter().filter(|group| slots.contains(&slot_of(group, all_slots)));
-            let seen = facts.groups.iter().filter(|group| brokers.contains(&group.coordinator)).map(|group| &group.id);
-            let groups: BTreeSet<&String> = asked.chain(seen).collect();
-            if !groups.is_empty() {
-                losses.push(format!("coordinates {}", named("group", groups)));
-            } else if self.examination.groups.is_empty() {
-                losses.push(format!("coordinates about {}% of all groups", 100 * slots.len() / all_slots));
-            }
-        }
-        if losses.is_empty() { String::new() } else { format!("; it {}", losses.join(", and ")) }
     }
 }
 
@@ -277,11 +281,4 @@ fn looks_like(host: &str) -> &'static str {
     } else {
         ""
     }
-}
-
-/// The partition of `__consumer_offsets` whose leader coordinates `group`, by Java's string hash. FindCoordinator
-/// would say too, but it creates that topic where there is none.
-pub(super) fn slot_of(group: &str, slots: usize) -> i32 {
-    let hash = group.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    hash.checked_abs().unwrap_or(0) % i32::try_from(slots).unwrap_or(i32::MAX).max(1)
 }

@@ -28,7 +28,11 @@ impl Judge<'_> {
                 Certificate,
                 TlsMismatch,
                 NotKafka,
+                ControllerPort,
                 SaslRequired,
+                ClientRefused,
+                MissingApi,
+                ConnectionLimit,
                 LoginFailed,
                 AcceptedThenClosed,
                 Unreachable,
@@ -37,22 +41,25 @@ impl Judge<'_> {
                 format!("One fault can hide another at {}, where no connection worked.", named("broker", silent));
             self.verdict.skip(&self.not_found(&later), reason);
         }
+        let of_topics = [
+            OffsetsLost,
+            LagNearRetention,
+            ShortRetention,
+            UnderReplicated,
+            SingleReplica,
+            MinIsr,
+            UncleanElection,
+            HangingTransaction,
+            StalledConsumer,
+        ];
+        let named_topic = [&[UnknownTopic][..], &of_topics].concat();
         for ((gap, why), subjects) in &self.facts.gaps {
             let (codes, what, noun): (&[Code], _, _) = match gap {
-                Gap::TopicList => (
-                    &[
-                        OffsetsLost,
-                        LagNearRetention,
-                        ShortRetention,
-                        UnderReplicated,
-                        SingleReplica,
-                        MinIsr,
-                        UncleanElection,
-                        HangingTransaction,
-                    ],
-                    "partitions",
-                    "topic",
-                ),
+                Gap::TopicList => (&of_topics, "partitions", "topic"),
+                Gap::Topic => (&named_topic, "partitions", "topic"),
+                Gap::Retention => (&[LagNearRetention, ShortRetention], "retention", "topic"),
+                Gap::MinInSync => (&[MinIsr], "settings", "topic"),
+                Gap::UncleanElection => (&[UncleanElection], "settings", "topic"),
                 Gap::TopicSettings => {
                     (&[LagNearRetention, ShortRetention, MinIsr, UncleanElection], "settings", "topic")
                 }
@@ -79,6 +86,10 @@ impl Judge<'_> {
                 false => format!("Could not see the {what} of {}: {why}.", named(noun, subjects)),
             };
             self.verdict.skip(codes, reason);
+        }
+        if self.facts.is_leaderless() {
+            let reason = "A leaderless cluster keeps its copies elsewhere than in the replicas that it lists.";
+            self.verdict.skip(&[NoCoordinator, SingleReplica, MinIsr, UncleanElection], reason);
         }
         if self.examination.watch.is_zero() {
             self.verdict.skip(&[StalledConsumer, Rebalancing], "Groups were not watched, because --watch is 0.");

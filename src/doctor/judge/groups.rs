@@ -17,6 +17,11 @@ const STALLED: Kind = Kind::warning(
     "A consumer holds partitions and does not move on",
     "No other member may read them, so their records seem lost while the rest arrive.",
 );
+const COMMITS_RARELY: Kind = Kind::info(
+    Code::StalledConsumer,
+    "A consumer has not committed its latest records",
+    "They are under five minutes old, so it may only commit rarely, as Kafka Streams and Kafka Connect do.",
+);
 const NEVER_COMMITTED: Kind = Kind::info(
     Code::StalledConsumer,
     "A consumer holds records and has committed nothing",
@@ -27,6 +32,8 @@ const REBALANCING: Kind = Kind::warning(
     "A group does not settle",
     "Members read little or nothing while it rebalances, and read again what they could not commit.",
 );
+const NOT_READY: Kind =
+    Kind::warning(Code::Rebalancing, "A Streams group is not ready", "Its members get no tasks, and read nothing.");
 const IDLE: Kind = Kind::info(
     Code::IdleMembers,
     "A group has members without a partition",
@@ -52,17 +59,25 @@ impl Judge<'_> {
 
     fn rebalancing(&mut self, group: &Group) {
         let Some(watched) = group.unchanged_for else { return };
+        if group.is_not_ready() {
+            let advice = "A source topic is missing, or the topics' partition counts do not fit its topology. The \
+                application's log says which. To see the group:";
+            let case = Case::new(format!("group {}", group.id), format!("was not ready for {}", span(watched)), advice);
+            return self.verdict.add(NOT_READY, case.with_command(self.describe_group(group)));
+        }
         let members = count(group.members.len(), "member");
         let seen = format!("was rebalancing for all of {} ({}, {members})", span(watched), group.state);
         let session = match group.protocol {
             GroupProtocol::Classic => "session.timeout.ms",
             GroupProtocol::Consumer => "the brokers' group.consumer.session.timeout.ms",
+            GroupProtocol::Share => "the brokers' group.share.session.timeout.ms",
+            GroupProtocol::Streams => "the brokers' group.streams.session.timeout.ms",
         };
         let advice = format!(
             "Look for a member that restarts, or is slow to poll. Raise max.poll.interval.ms above the longest batch, and \
              {session} above the longest pause. To see the members:"
         );
-        let command = format!("{} --members", self.describe_group(&group.id));
+        let command = format!("{} --members", self.describe_group(group));
         self.verdict.add(REBALANCING, Case::new(format!("group {}", group.id), seen, advice).with_command(command));
     }
 
@@ -76,13 +91,15 @@ impl Judge<'_> {
                 let unread = count(overdue.iter().fold(0i64, |sum, &(_, lag)| sum.saturating_add(lag)), "record");
                 let partitions = list(overdue.iter().map(|(id, _)| partition_name(id)));
                 (
-                    STALLED,
+                    if overdue.iter().any(|(id, _)| group.is_stuck_in(id, logs)) { STALLED } else { COMMITS_RARELY },
                     format!(
                         "{holder}, which is {unread} behind in {partitions} and did not move for {}",
                         span(watched)
                     ),
                 )
             }
+            // A share group starts at the end of a log, and has no offset until it reads.
+            _ if group.protocol == GroupProtocol::Share => return,
             _ if held.iter().any(|id| group.offsets.contains_key(id)) => return,
             _ => {
                 let filled: Vec<_> =
@@ -99,7 +116,7 @@ impl Judge<'_> {
         let advice = "Take a thread dump of that client, or restart it. If it only commits rarely, run this again with a \
             longer --watch. To follow its lag:";
         let case = Case::new(format!("group {}", group.id), seen, advice);
-        self.verdict.add(kind, case.with_command(self.describe_group(&group.id)));
+        self.verdict.add(kind, case.with_command(self.describe_group(group)));
     }
 
     fn idle_members(&mut self, group: &Group) {

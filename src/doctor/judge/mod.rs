@@ -2,16 +2,18 @@
 
 mod addresses;
 mod client;
+mod dependents;
 mod failures;
 mod gaps;
 mod groups;
+mod refusals;
 mod replication;
 mod retention;
 #[cfg(test)]
 mod tests;
 mod transactions;
 
-use super::facts::{Facts, PartitionId, TopicConfig};
+use super::facts::{Facts, Group, GroupProtocol, PartitionId, TopicConfig};
 use super::{Examination, Verdict, kafka_tool};
 use crate::client::partitions::Topic;
 use crate::shell;
@@ -53,8 +55,13 @@ impl<'a> Judge<'a> {
         self.tool("kafka-configs", &format!("--alter --topic {} --add-config {setting}", shell::word(topic)))
     }
 
-    fn describe_group(&self, group: &str) -> String {
-        self.tool("kafka-consumer-groups", &format!("--describe --group {}", shell::word(group)))
+    fn describe_group(&self, group: &Group) -> String {
+        let tool = match group.protocol {
+            GroupProtocol::Classic | GroupProtocol::Consumer => "kafka-consumer-groups",
+            GroupProtocol::Share => "kafka-share-groups",
+            GroupProtocol::Streams => "kafka-streams-groups",
+        };
+        self.tool(tool, &format!("--describe --group {}", shell::word(&group.id)))
     }
 }
 

@@ -50,7 +50,12 @@ const NONE_TO_SPARE: Kind = Kind::warning(
 const CANNOT_BE_MET: Kind = Kind::error(
     Code::MinIsr,
     "min.insync.replicas cannot be met",
-    "Kafka 2.8 refuses every acks=all write. Kafka 3.9 and later accept them, with fewer copies than were asked for.",
+    "Brokers as old as Kafka 2.8 refuse every acks=all write with \"NOT_ENOUGH_REPLICAS\".",
+);
+const NOT_MET: Kind = Kind::warning(
+    Code::MinIsr,
+    "min.insync.replicas cannot be met",
+    "These brokers accept acks=all writes with fewer copies than were asked for, and none while a replica is down.",
 );
 const UNCLEAN: Kind = Kind::warning(
     Code::UncleanElection,
@@ -64,6 +69,11 @@ impl Judge<'_> {
     pub(super) fn replication(&mut self) {
         for (name, topic, config) in self.topics() {
             self.in_sync(name, topic, config.and_then(|config| config.min_in_sync));
+        }
+        if self.facts.is_leaderless() {
+            return;
+        }
+        for (name, topic, config) in self.topics() {
             self.single_replica(name, topic);
             if let Some(config) = config {
                 self.promises(name, topic, config);
@@ -136,6 +146,7 @@ impl Judge<'_> {
         }
         let Some(minimum) = config.min_in_sync else { return };
         let kind = match (minimum, replicas) {
+            _ if minimum > replicas && self.facts.caps_min_in_sync => NOT_MET,
             _ if minimum > replicas => CANNOT_BE_MET,
             (_, ..=1) => return,
             (1, _) => ONE_IS_ENOUGH,

@@ -81,10 +81,9 @@ impl Judge<'_> {
     }
 
     fn offsets_lost(&mut self, group: &Group) {
-        let gaps = group.offsets.iter().filter_map(|(id, &committed)| {
-            Some((id, self.facts.logs.get(id)?.start.saturating_sub(committed))).filter(|&(_, gap)| gap > 0)
-        });
-        let gaps: Vec<_> = gaps.collect();
+        let gaps =
+            group.positions(&self.facts.logs).map(|(id, log, position)| (id, log.start.saturating_sub(position)));
+        let gaps: Vec<_> = gaps.filter(|&(_, gap)| gap > 0).collect();
         if gaps.is_empty() {
             return;
         }
@@ -95,14 +94,13 @@ impl Judge<'_> {
         let advice = "Send them again from their source, and raise the topic's retention. With auto.offset.reset=earliest \
             the group skips nothing more. If it is no longer used, delete it. To see its offsets:";
         let case = Case::new(format!("group {}", group.id), seen, advice);
-        self.verdict.add(kind, case.with_command(self.describe_group(&group.id)));
+        self.verdict.add(kind, case.with_command(self.describe_group(group)));
     }
 
     fn lag_near_retention(&mut self, group: &Group) {
         let (mut by_time, mut by_size) = (Vec::new(), Vec::new());
-        for (id, &committed) in &group.offsets {
-            let Some(log) = self.facts.logs.get(id).filter(|log| committed >= log.start) else { continue };
-            let Some(unread) = log.unread(committed) else { continue };
+        for (id, log, committed) in group.positions(&self.facts.logs) {
+            let Some(unread) = log.unread(committed).filter(|_| committed >= log.start) else { continue };
             if log.safe_from.is_some_and(|safe| committed < safe) {
                 by_time.push(id);
             } else if log.full_since.is_some() && unread as f64 > NEAR_DELETION * (log.end as f64 - log.start as f64) {

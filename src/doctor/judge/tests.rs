@@ -38,11 +38,19 @@ fn healthy() -> Fixture {
             cluster_id: None,
             brokers: facts.topology.brokers.clone(),
             identity: Identity::Is(NodeId(id)),
+            untraced: None,
+            lacks: Vec::new(),
             round_trip: Duration::ZERO,
             certificate_expires: None,
         };
         let resolved = vec![format!("10.0.0.{id}:9092").parse().unwrap()];
-        facts.probes.push(Probe { addr: addr(id), resolved, overridden: false, attempts: vec![Ok(answer); 6] });
+        facts.probes.push(Probe {
+            addr: addr(id),
+            resolved,
+            overridden: false,
+            attempts: vec![Ok(answer); 6],
+            over_limit: 0,
+        });
         let (replicas, in_sync) = (nodes.clone(), nodes.clone());
         topic.partitions.push(Partition {
             index: id - 1,
@@ -135,6 +143,7 @@ fn a_dead_seed_among_live_ones_is_only_a_warning() {
         resolved: vec![],
         overridden: false,
         attempts: vec![Err(Failure::Unresolvable)],
+        over_limit: 0,
     });
     assert_eq!(fixture.found(), "warning unresolvable");
 }
@@ -174,8 +183,8 @@ fn loopback_is_a_fault_only_of_a_remote_cluster_with_no_override() {
 #[test]
 fn a_group_is_placed_as_kafka_places_it() {
     // Java hashes these to 99162322 and to Integer.MIN_VALUE.
-    assert_eq!(super::failures::slot_of("hello", 50), 22);
-    assert_eq!(super::failures::slot_of("polygenelubricants", 50), 0);
+    assert_eq!(super::dependents::slot_of("hello", 50), 22);
+    assert_eq!(super::dependents::slot_of("polygenelubricants", 50), 0);
 }
 
 #[test]
@@ -195,12 +204,41 @@ fn the_marker_that_ends_a_transaction_is_not_lag() {
     let mut fixture = healthy();
     (fixture.log().safe_from, fixture.log().fresh_from) = (Some(200), Some(200));
     fixture.facts.groups[0].unchanged_for = Some(Duration::from_secs(6));
+    fixture.log().recent_from = Some(200);
     fixture.commit(199);
     assert_eq!(fixture.found(), "");
     fixture.commit(198);
     assert_eq!(fixture.found(), "warning lag-near-retention, warning stalled-consumer");
     fixture.log().stable_end = 198;
     assert_eq!(fixture.found(), "", "a reader that waits for an open transaction is not at fault");
+}
+
+#[test]
+fn a_consumer_that_commits_rarely_is_a_note_until_its_oldest_record_is_minutes_old() {
+    let mut fixture = healthy();
+    fixture.facts.groups[0].unchanged_for = Some(Duration::from_secs(6));
+    fixture.commit(154);
+    (fixture.log().fresh_from, fixture.log().recent_from) = (Some(180), Some(120));
+    assert_eq!(fixture.found(), "info stalled-consumer");
+    fixture.log().recent_from = Some(155);
+    assert_eq!(fixture.found(), "warning stalled-consumer");
+}
+
+#[test]
+fn a_share_group_has_lost_only_what_it_has_not_acknowledged() {
+    let mut fixture = healthy();
+    fixture.commit(50);
+    for (backlog, expected) in [(0, ""), (100, ""), (150, "error offsets-lost")] {
+        fixture.facts.groups[0].backlog.insert(orders(0), backlog);
+        assert_eq!(fixture.found(), expected);
+    }
+}
+
+#[test]
+fn one_connection_that_cannot_be_traced_leaves_the_address_unchecked() {
+    let mut fixture = healthy();
+    fixture.answers().next().unwrap().identity = Identity::Unknown;
+    assert!(fixture.verdict().is_skipped(Code::WrongBroker));
 }
 
 #[test]

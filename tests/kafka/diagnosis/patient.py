@@ -8,6 +8,8 @@ from lab import Ca, Cluster, Listener, add_host, run_kafgate
 from .report import doctor
 
 VIP = "10.0.0.20:9092"
+# The addresses from which a broker accepts only so many connections.
+LIMITED = {4: "10.0.0.44", 1: "10.0.0.41"}
 PASSWORD = "login-s3cret"
 PLAIN_MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 SCRAM_MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule required"
@@ -55,6 +57,7 @@ class Patient(Cluster):
                 "auto.create.topics.enable": True,
                 "transaction.partition.verification.enable": False,
                 "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "max.connections.per.ip.overrides": ",".join(f"{ip}:{limit}" for limit, ip in LIMITED.items()),
                 "super.users": "User:ANONYMOUS;User:admin;User:CN=client",
             },
             broker_properties=dict.fromkeys((1, 2, 3), tls | sasl),

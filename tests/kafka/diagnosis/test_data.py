@@ -62,9 +62,8 @@ def test_replication_settings_are_grouped_and_can_be_narrowed(patient, topic):
     found = [
         (each["code"], each["severity"], {case["subject"] for case in each["cases"]}) for each in report["findings"]
     ]
-    assert found[0] == ("min-isr", "error", {f"topic {impossible}"})
     assert len(found) == 5
-    for code, names in ("single-replica", singles), ("min-isr", [lax]), ("min-isr", [strict]):
+    for code, names in ("single-replica", singles), ("min-isr", [lax]), ("min-isr", [strict]), ("min-isr", [impossible]):
         assert (code, "warning", {f"topic {name}" for name in names}) in found
     assert doctor(patient.seeds(), "--topic", unclean).faults == {"warning unclean-election"}
 

@@ -1,16 +1,12 @@
 """A healthy cluster gets no error and no warning, by any sound route, and is left as it was."""
 
-import socket
-import socketserver
-import struct
 import threading
-from contextlib import suppress
 
 import pytest
 from lab import HAProxy, add_host, run_kafgate
-from lab.wire import read_frame
 
 from .planting import HOUR, commit, groups, join, member, topics, write
+from .relay import THROUGH_RELAY, Relay
 from .report import doctor
 
 SAFE_CLIENT = {
@@ -20,8 +16,9 @@ SAFE_CLIENT = {
     "auto.offset.reset": "earliest",
 }
 # ListOffsets, Metadata, OffsetFetch, DescribeGroups, ListGroups, SaslHandshake, ApiVersions, DescribeConfigs,
-# DescribeLogDirs, DescribeProducers, DescribeTransactions, ListTransactions and ConsumerGroupDescribe.
-READING_APIS = {2, 3, 9, 15, 16, 17, 18, 32, 35, 61, 65, 66, 69}
+# DescribeLogDirs, DescribeProducers, DescribeTransactions, ListTransactions, ConsumerGroupDescribe,
+# ShareGroupDescribe, StreamsGroupDescribe and DescribeShareGroupOffsets.
+READING_APIS = {2, 3, 9, 15, 16, 17, 18, 32, 35, 61, 65, 66, 69, 77, 89, 90}
 
 
 @pytest.fixture
@@ -104,25 +101,9 @@ def test_asking_creates_neither_a_topic_nor_the_offsets_topic(patient):
 
 
 def test_it_sends_only_requests_that_read(patient, in_use, cleanup):
-    apis = set()
-
-    class Recorder(socketserver.StreamRequestHandler):
-        def handle(self):
-            host = self.request.getsockname()[0]
-            with suppress(OSError), socket.create_connection((host, 9092)) as broker, broker.makefile("rb") as answers:
-                while request := read_frame(self.rfile):
-                    apis.add(struct.unpack_from(">h", request, 4)[0])
-                    broker.sendall(request)
-                    self.wfile.write(read_frame(answers))
-
-    socketserver.TCPServer.request_queue_size = 64
-    recorder = cleanup(socketserver.ThreadingTCPServer(("0.0.0.0", 9192), Recorder))
-    threading.Thread(target=recorder.serve_forever, args=[0.01], daemon=True).start()
+    relay = cleanup(Relay())
     before = topics(patient), groups(patient)
-    try:
-        assert_healthy(doctor(patient.seeds(), "--dial", "*.internal:9092=*.internal:9192"))
-    finally:
-        recorder.shutdown()
-    assert {2, 9, 32, 35} <= apis <= READING_APIS
+    assert_healthy(doctor(patient.seeds(), *THROUGH_RELAY))
+    assert {2, 9, 32, 35} <= set(relay.requests) <= READING_APIS
     assert topics(patient) == before[0]
     assert groups(patient) <= before[1]
