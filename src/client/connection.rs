@@ -1,4 +1,4 @@
-//! A connection to one broker, with one request at a time.
+//! A connection to one broker, with one call at a time.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tokio::io::AsyncReadExt;
 use tokio::time::Instant;
 
 use super::error::{Api, ClientError};
-use super::exchange::{Bounds, exchange, send, within};
+use super::exchange::{Bounds, exchange, response, send, within};
 use super::login::{Authenticator, handshake, renewal_delay};
 use crate::addr::{HostPort, NodeId, RealAddr};
 use crate::net::Stream;
@@ -181,6 +181,23 @@ impl Connection {
 
     pub async fn call_at<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response, ClientError> {
         self.call_within(version, request, self.bounds).await
+    }
+
+    /// Like [`Self::call`], in one round trip. Nothing is read until all are sent, so they must be small.
+    pub async fn call_each<R: Request>(&mut self, requests: &[R]) -> Result<Vec<R::Response>, ClientError> {
+        let version = self.version_of::<R>().ok_or(ClientError::Unsupported(Api(R::KEY)))?;
+        self.begin_request().await?;
+        let (mut sent_ids, mut responses) = (Vec::new(), Vec::new());
+        for request in requests {
+            sent_ids.push(within::<R, _>(self.bounds, send(&mut self.stream, version, request)).await?);
+        }
+        for id in sent_ids {
+            responses.push(
+                within::<R, _>(self.bounds, response::<R>(&mut self.stream, version, id, self.bounds.size)).await?,
+            );
+        }
+        self.unanswered = false;
+        Ok(responses)
     }
 
     /// For a Produce with acks=0, which gets no response.

@@ -31,13 +31,21 @@ pub(super) async fn exchange<R: Request>(
     request: &R,
     bounds: Bounds,
 ) -> Result<R::Response, ClientError> {
-    let api = Api(R::KEY);
-    let (mut frame, sent_id) = within::<R, _>(bounds, async {
-        let id = send(stream, version, request).await?;
-        Ok((receive(stream, api, bounds.size).await?, id))
+    within::<R, _>(bounds, async {
+        let sent_id = send(stream, version, request).await?;
+        response::<R>(stream, version, sent_id, bounds.size).await
     })
-    .await?;
+    .await
+}
 
+pub(super) async fn response<R: Request>(
+    stream: &mut Stream,
+    version: i16,
+    sent_id: i32,
+    limit: usize,
+) -> Result<R::Response, ClientError> {
+    let api = Api(R::KEY);
+    let mut frame = receive(stream, api, limit).await?;
     let malformed = |detail: String| ClientError::Malformed { api, detail: one_line(&detail) };
     let header = ResponseHeader::decode(&mut frame, R::Response::header_version(version))
         .map_err(|error| malformed(error.to_string()))?;

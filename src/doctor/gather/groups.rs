@@ -12,8 +12,8 @@ use crate::client::{ClientError, Connection};
 use crate::doctor::Examination;
 use crate::doctor::facts::{Facts, Gap, Group, GroupProtocol};
 
-/// Keeps each response to a few megabytes.
-const GROUPS_PER_REQUEST: usize = 100;
+/// Groups of a thousand partitions then give a response of about 10 MB.
+const GROUPS_PER_REQUEST: usize = 500;
 
 pub async fn read_all(link: &mut Link, examination: &Examination, gaps: &Gaps) {
     let Some(coordinator) = link.node else { return };

@@ -46,13 +46,9 @@ pub async fn committed(
         let response = connection.call_up_to(LAST_OFFSET_FETCH_BY_NAME, &request).await?;
         return Ok(response.groups.iter().map(|group| (group.group_id.to_string(), committed!(group))).collect());
     }
-    let mut answers = Answers::new();
-    for id in ids {
-        let response =
-            connection.call(&OffsetFetchRequest::default().with_group_id(id.clone()).with_topics(None)).await?;
-        answers.insert(id.to_string(), committed!(response));
-    }
-    Ok(answers)
+    let request = |id: &GroupId| OffsetFetchRequest::default().with_group_id(id.clone()).with_topics(None);
+    let responses = connection.call_each(&ids.iter().map(request).collect::<Vec<_>>()).await?;
+    Ok(ids.iter().zip(&responses).map(|(id, response)| (id.to_string(), committed!(response))).collect())
 }
 
 /// The start offset in each partition that has one, and the lag if the broker reports it.
