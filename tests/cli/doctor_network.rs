@@ -7,13 +7,13 @@ use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourc
 use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
 use kafka_protocol::messages::metadata_response::{MetadataResponsePartition, MetadataResponseTopic};
 use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, DescribeConfigsRequest, DescribeConfigsResponse, DescribeGroupsResponse,
-    ListGroupsResponse, ListOffsetsRequest, ListOffsetsResponse, TopicName, api_versions_response::ApiVersion,
+    ApiKey, DescribeConfigsRequest, DescribeConfigsResponse, DescribeGroupsResponse, ListGroupsResponse,
+    ListOffsetsRequest, ListOffsetsResponse, TopicName,
 };
 use serde_json::Value;
 
 use crate::sandbox::Sandbox;
-use crate::support::{Cluster, Link, Reply, Request, Sasl, Step, text};
+use crate::support::{Cluster, Link, Reply, Request, Sasl, Setup, text};
 
 const LOGIN: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanisms=PLAIN\nsasl.username=app\nsasl.password=pw";
 
@@ -68,15 +68,8 @@ fn kafka(ids: &[i32], first: impl Fn(&Request, &Link) -> Option<Reply> + Send + 
     cluster
 }
 
-fn without(apis: &'static [ApiKey]) -> Cluster {
-    kafka(&[1, 2], move |request, link| {
-        let offered = link.broker.versions().into_iter().filter(|(key, _)| apis.iter().all(|&api| api as i16 != *key));
-        let offered = offered.map(|(key, (min, max))| {
-            ApiVersion::default().with_api_key(key).with_min_version(min).with_max_version(max)
-        });
-        let answer = ApiVersionsResponse::default().with_api_keys(offered.collect());
-        (request.key == ApiKey::ApiVersions as i16).then(|| request.reply(&answer))
-    })
+fn denying(apis: &str) -> String {
+    format!("cluster.deny_apis = [{apis}]")
 }
 
 fn all_at_first_address(cluster: &Cluster) {
@@ -173,29 +166,47 @@ fn a_balancer_that_closes_some_connections_delays_clients_and_is_a_warning() {
     assert_eq!(doctor(&cluster).faults(), "warning accepted-then-closed");
 }
 
-#[test]
-fn a_close_before_any_answer_names_limits_and_what_kafgate_refuses() {
-    let report = doctor(&kafka(&[1], |_, _| Some(Reply::Close)));
-    assert_eq!(report.faults(), "error accepted-then-closed");
-    report.says("accepted-then-closed", &["max.connections.per.ip", "allow", "client entry", "kafgate check --client"]);
+/// Through a kafgate with these settings.
+fn doctor_through(cluster: &Cluster, settings: &str, client: &str) -> Report {
+    let kafgate = Setup::new(cluster).with(settings).start();
+    doctor_with(&[kafgate.bootstrap()], client, "")
+}
+
+fn only(entry: &str) -> String {
+    format!("[cluster]\nunlisted_clients = 'deny'\nclient = [{{ name = 'team', {entry} }}]")
 }
 
 #[test]
-fn a_close_at_the_first_request_names_the_missing_login() {
-    let report = doctor(&kafka(&[1], |request, _| (request.key == ApiKey::Metadata as i16).then_some(Reply::Close)));
+fn a_client_that_kafgate_rules_out_by_its_address_is_told_where_to_look() {
+    for settings in [&only("from = ['192.0.2.0/24']"), "cluster.allow = ['192.0.2.0/24']"] {
+        let report = doctor_through(&kafka(&[1], |_, _| None), settings, "client.id=app");
+        assert_eq!(report.faults(), "error accepted-then-closed");
+        report.says("accepted-then-closed", &["connection limit", "allow", "client entry", "kafgate check --client"]);
+    }
+}
+
+#[test]
+fn a_client_without_the_login_that_kafgate_wants_is_told_so() {
+    let report = doctor_through(&kafka(&[1], |_, _| None), &only("user = 'app'"), "client.id=app");
     assert_eq!(report.faults(), "error accepted-then-closed");
     report.says("accepted-then-closed", &["answers ApiVersions", "clients that log in", "kafgate check --client"]);
 }
 
 #[test]
 fn a_user_that_kafgate_refuses_is_no_wrong_password() {
-    let cluster = kafka(&[1], |_, _| None);
-    cluster
-        .require_sasl(Sasl::new("PLAIN", || |_: &[u8]| Step::Reject("kafgate refused this client: not listed".into())));
-    let report = doctor_with(&[cluster.broker(1).addr], LOGIN, "");
+    let cluster = kafka(&[1, 2], |_, _| None);
+    cluster.require_sasl(Sasl::plain("app", "pw"));
+    let report = doctor_through(&cluster, &only("user = 'billing'"), LOGIN);
     assert_eq!(report.faults(), "error client-refused");
-    report.says("client-refused", &["not listed", "kafgate check --client"]);
+    report.says("client-refused", &["this user may not connect", "kafgate check --client"]);
     report.skips("login-failed", "");
+    assert_eq!(doctor_through(&cluster, &only("user = 'app'"), LOGIN).faults(), "");
+}
+
+#[test]
+fn an_entrys_limit_that_only_doctor_exceeds_is_no_fault() {
+    let entry = only("from = ['127.0.0.0/8'], sessions = 2");
+    assert_eq!(doctor_through(&kafka(&[1, 2], |_, _| None), &entry, "client.id=app").faults(), "");
 }
 
 #[test]
@@ -207,17 +218,22 @@ fn a_seed_that_refuses_the_login_stops_a_client_although_another_works() {
 
 #[test]
 fn an_api_that_every_client_needs_is_an_error_that_names_deny_apis() {
-    for apis in [&[ApiKey::Produce], &[ApiKey::Fetch], &[ApiKey::Metadata]] {
-        let report = doctor(&without(apis));
+    for api in ["Produce", "Fetch"] {
+        let report = doctor_through(&kafka(&[1, 2], |_, _| None), &denying(&format!("'{api}'")), "client.id=app");
         assert_eq!(report.faults(), "error missing-api");
-        report.says("missing-api", &[&format!("does not offer {:?}", apis[0]), "deny_apis"]);
+        report.says("missing-api", &[&format!("does not offer {api}"), "deny_apis"]);
     }
+    let entry = only("from = ['127.0.0.0/8'], deny_apis = ['Metadata']");
+    let report = doctor_through(&kafka(&[1, 2], |_, _| None), &entry, "client.id=app");
+    assert_eq!(report.faults(), "error missing-api");
+    report.says("missing-api", &["does not offer Metadata", "deny_apis"]);
 }
 
 #[test]
 fn a_check_whose_api_is_not_offered_is_not_checked() {
-    let cluster = without(&[ApiKey::DescribeConfigs, ApiKey::ListOffsets, ApiKey::ListGroups]);
-    let report = doctor_with(&[cluster.broker(1).addr], "client.id=app", " --group billing --topic orders");
+    let cluster = kafka(&[1, 2], |_, _| None);
+    let kafgate = Setup::new(&cluster).with(denying("'DescribeConfigs', 'ListOffsets', 'ListGroups'")).start();
+    let report = doctor_with(&[kafgate.bootstrap()], "client.id=app", " --group billing --topic orders");
     assert_eq!(report.faults(), "warning missing-api");
     report.skips("wrong-broker", "DescribeConfigs is not offered");
     report.skips("short-retention", "DescribeConfigs is not offered");

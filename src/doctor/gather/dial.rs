@@ -175,7 +175,7 @@ impl From<ClientError> for Failure {
                 Self::LoginFailed(format!("it offers {}, not {mechanism}", list(enabled)))
             }
             ClientError::LoginRejected { reason } if reason.starts_with(REFUSED_BY_KAFGATE) => {
-                Self::ClientRefused(reason.replacen(REFUSED_BY_KAFGATE, "", 1))
+                Self::ClientRefused(reason[REFUSED_BY_KAFGATE.len()..].trim_end_matches('.').to_owned())
             }
             ClientError::LoginRejected { .. } | ClientError::NoCredentials(_) => Self::LoginFailed(error.to_string()),
             ClientError::LoginPaused { .. } => Self::LoginHeldBack,

@@ -220,9 +220,12 @@ fn has_close(probe: &Probe) -> bool {
 /// Adds `attempts`, less the failures that only follow from others.
 fn record(probe: &mut Probe, attempts: impl IntoIterator<Item = Result<Answer, Failure>>) {
     probe.attempts.extend(attempts);
-    if probe.failures().any(|failure| matches!(failure, Failure::SpeaksTls | Failure::Certificate(_))) {
-        // A TLS alert can be lost in the reset that follows it.
-        probe.attempts.retain(|attempt| !matches!(attempt, Err(Failure::Closed)));
+    if probe
+        .failures()
+        .any(|failure| failure.is_fatal() || matches!(failure, Failure::SpeaksTls | Failure::SaslRequired(_)))
+    {
+        // A TLS alert can be lost in the reset that follows it, and a limit closes connections before they hear a refusal.
+        probe.attempts.retain(|attempt| !attempt.as_ref().is_err_and(Failure::is_close));
     }
     if probe.failures().any(|failure| matches!(failure, Failure::LoginFailed(_) | Failure::ClientRefused(_))) {
         probe.attempts.retain(|attempt| !matches!(attempt, Err(Failure::LoginHeldBack)));
