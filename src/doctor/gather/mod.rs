@@ -20,7 +20,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use kafka_protocol::ResponseError;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Examination;
@@ -43,20 +45,22 @@ type Answers<T> = BTreeMap<String, Result<T, ResponseError>>;
 
 pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
     let (connector, gaps) = (Connector::new(&examination.upstream)?, Gaps::default());
-    let prober = Prober::new(examination, &connector, &gaps);
-    let mut probes = prober.first_round().await;
-    // The second round may reach the brokers that the first missed. If it missed none, nothing need wait for it.
-    let waits = !prober.reaches_every_broker();
-    if waits {
-        prober.second_round(&mut probes).await;
-    }
-    let (mut facts, links) = prober.hand_over();
-    let second_round = async {
-        if !waits {
-            prober.second_round(&mut probes).await;
-        }
+    let (sender, mut arrivals) = mpsc::unbounded_channel();
+    let prober = Prober::new(examination, &connector, sender);
+    let reading = async {
+        let links = stream::poll_fn(|cx| arrivals.poll_recv(cx)).map(async |mut link| {
+            groups::read_all(&mut link, examination, &gaps).await;
+            link
+        });
+        let mut links: Vec<Link> = links.buffer_unordered(usize::MAX).collect().await;
+        let worth = |link: &Link| (link.leaderless, link.node.is_some());
+        let best = links.iter().map(worth).max();
+        links.retain(|link| Some(worth(link)) == best);
+        let mut facts = prober.take_map();
+        read_cluster(examination, &connector, links, &mut facts, &gaps).await;
+        facts
     };
-    tokio::join!(read_cluster(examination, &connector, links, &mut facts, &gaps), second_round);
+    let (mut probes, mut facts) = tokio::join!(prober.rounds(), reading);
     prober.one_at_a_time(&mut probes).await;
 
     facts.seeds = probes.iter().filter(|probe| examination.seeds.contains(&probe.addr)).cloned().collect();

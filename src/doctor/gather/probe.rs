@@ -10,12 +10,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::OnceCell;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Link;
 use super::dial::Connector;
 use super::identity::identify;
-use super::{Gaps, Link, groups};
 use crate::addr::{NodeId, RealAddr};
 use crate::client::partitions::Topology;
 use crate::client::{ClientError, Connection};
@@ -41,26 +42,36 @@ const LONG_PAUSE: Duration = Duration::from_secs(1);
 pub struct Prober<'a> {
     examination: &'a Examination,
     connector: &'a Connector,
-    gaps: &'a Gaps,
     /// The seed that gave the map, and the map's outline.
     map: OnceCell<(RealAddr, Topology)>,
     whole_map: RefCell<Topology>,
     /// There is a map, or there will be none.
     map_decided: CancellationToken,
-    /// Whom the links lead to. `None` once they are handed over.
-    linked: RefCell<Option<BTreeSet<Identity>>>,
-    links: RefCell<Vec<Link>>,
+    /// Whom the links lead to.
+    linked: RefCell<BTreeSet<Identity>>,
+    links: RefCell<Option<UnboundedSender<Link>>>,
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(examination: &'a Examination, connector: &'a Connector, gaps: &'a Gaps) -> Self {
-        let (map, whole_map, map_decided, links) = Default::default();
-        let linked = RefCell::new(Some(BTreeSet::new()));
-        Self { examination, connector, gaps, map, whole_map, map_decided, linked, links }
+    /// `links` gets the first connection to each broker, whichever address led there.
+    pub fn new(examination: &'a Examination, connector: &'a Connector, links: UnboundedSender<Link>) -> Self {
+        let (map, whole_map, map_decided, linked) = Default::default();
+        Self { examination, connector, map, whole_map, map_decided, linked, links: RefCell::new(Some(links)) }
     }
 
-    /// One probe for each address, the seeds first.
-    pub async fn first_round(&self) -> Vec<Probe> {
+    /// One probe for each address, the seeds first. The channel of links closes when no more will come.
+    pub async fn rounds(&self) -> Vec<Probe> {
+        let mut probes = self.first_round().await;
+        // The second round may reach the brokers that the first missed. If it missed none, nothing need wait for it.
+        if self.reaches_every_broker() {
+            self.links.take();
+        }
+        self.second_round(&mut probes).await;
+        self.links.take();
+        probes
+    }
+
+    async fn first_round(&self) -> Vec<Probe> {
         let mut seen = BTreeSet::new();
         let seeds: Vec<&RealAddr> = self.examination.seeds.iter().filter(|seed| seen.insert(*seed)).collect();
         let of_seeds = async {
@@ -84,7 +95,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Only where the first round got an answer, and met no limit.
-    pub async fn second_round(&self, probes: &mut [Probe]) {
+    async fn second_round(&self, probes: &mut [Probe]) {
         let among = probes.len();
         let working = probes.iter_mut().filter(|probe| probe.answers().next().is_some() && !has_close(probe));
         join_all(working.map(async |probe| self.round(probe, among).await)).await;
@@ -105,20 +116,15 @@ impl<'a> Prober<'a> {
         }
     }
 
-    pub fn reaches_every_broker(&self) -> bool {
-        let (Some((_, map)), Some(linked)) = (self.map.get(), &*self.linked.borrow()) else { return false };
-        linked.contains(&Identity::Any) || map.brokers.keys().all(|&node| linked.contains(&Identity::Is(node)))
+    pub fn take_map(&self) -> Facts {
+        let source = self.map.get().map(|(source, _)| source.clone());
+        Facts { source, topology: self.whole_map.take(), ..Facts::default() }
     }
 
-    /// The map and the links. Later connections are not kept.
-    pub fn hand_over(&self) -> (Facts, Vec<Link>) {
-        self.linked.take();
-        let mut links = self.links.take();
-        let worth = |link: &Link| (link.leaderless, link.node.is_some());
-        let best = links.iter().map(worth).max();
-        links.retain(|link| Some(worth(link)) == best);
-        let source = self.map.get().map(|(source, _)| source.clone());
-        (Facts { source, topology: self.whole_map.take(), ..Facts::default() }, links)
+    fn reaches_every_broker(&self) -> bool {
+        let linked = self.linked.borrow();
+        let mut brokers = self.map.get().into_iter().flat_map(|(_, map)| map.brokers.keys());
+        linked.contains(&Identity::Any) || brokers.all(|&node| linked.contains(&Identity::Is(node)))
     }
 
     /// `addr` is one of `among` addresses that are probed at once.
@@ -172,9 +178,8 @@ impl<'a> Prober<'a> {
 
     async fn attempt(&self, addr: &RealAddr) -> Result<Answer, Failure> {
         let (answer, connection) = self.connect(addr).await?;
-        if let Some(mut link) = self.link(addr, &answer, connection) {
-            groups::read_all(&mut link, self.examination, self.gaps).await;
-            self.links.borrow_mut().push(link);
+        if let (Some(links), Some(link)) = (&*self.links.borrow(), self.link(addr, &answer, connection)) {
+            let _ = links.send(link);
         }
         Ok(answer)
     }
@@ -197,7 +202,6 @@ impl<'a> Prober<'a> {
         Ok((answer, connection))
     }
 
-    /// Keeps the first connection to each broker, whichever address led there.
     fn link(&self, addr: &RealAddr, answer: &Answer, connection: Connection) -> Option<Link> {
         let (_, map) = self.map.get().filter(|(_, map)| map.cluster_id == answer.cluster_id)?;
         let node = match answer.identity {
@@ -208,7 +212,7 @@ impl<'a> Prober<'a> {
         };
         let leaderless = answer.identity == Identity::Any;
         let whom = node.filter(|_| !leaderless).map_or(answer.identity, Identity::Is);
-        let is_first = self.linked.borrow_mut().as_mut()?.insert(whom);
+        let is_first = self.linked.borrow_mut().insert(whom);
         is_first.then(|| Link { node, leaderless, connection, groups: Vec::new(), groups_read: Instant::now() })
     }
 }
