@@ -7,7 +7,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
 
-use crate::client::error::{Api, ClientError, one_line};
+use crate::client::error::{Api, ClientError, error_name, one_line};
 use crate::client::exchange::{Bounds, exchange};
 use crate::net::Stream;
 
@@ -50,7 +50,7 @@ pub(super) async fn authenticate(stream: &mut Stream, message: impl Into<Bytes>)
     let response = exchange(stream, VERSION, &request, Bounds::SMALL).await?;
     if let Some(error) = ResponseError::try_from_code(response.error_code) {
         let reason = response.error_message.filter(|text| !text.is_empty());
-        return Err(ClientError::LoginRejected { reason: reason.map_or(error.to_string(), |text| one_line(&text)) });
+        return Err(ClientError::LoginRejected { reason: reason.map_or(error_name(error), |text| one_line(&text)) });
     }
     // Cut to 49 days, so that adding it to an instant cannot overflow.
     let millis = response.session_lifetime_ms.clamp(0, u32::MAX.into()) as u64;

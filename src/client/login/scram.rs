@@ -104,7 +104,9 @@ impl ClientFirst {
         }
         let salt = BASE64_STANDARD.decode(salt).map_err(|_| failed("its salt is not Base64"))?;
         let iterations = iterations.parse().ok().filter(|count: &NonZeroU32| ITERATIONS.contains(&count.get()));
-        let iterations = iterations.ok_or_else(|| failed(&format!("its iteration count is outside {ITERATIONS:?}")))?;
+        let iterations = iterations.ok_or_else(|| {
+            failed(&format!("its iteration count is outside {} to {}", ITERATIONS.start(), ITERATIONS.end()))
+        })?;
         // "biws" is the first message's "n,," in Base64.
         let without_proof = format!("c=biws,r={nonce}");
         let transcript = format!("{},{text},{without_proof}", self.bare);
