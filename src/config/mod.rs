@@ -29,7 +29,7 @@ pub use keys::all_keys;
 pub use pattern::Pattern;
 pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
-pub use security::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls, Verify};
+pub use security::{ClientAuth, ClientTls, Identity, Rules, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};
 pub use upstream::{Credentials, DialRule, Login, ScramHash, Tunnel, TunnelKind, Upstream};
 pub use values::selectors::subject_as_kafka_spells_it;
