@@ -10,6 +10,7 @@ fn a_thousand_load_balancer_probes_dial_no_broker_and_log_nothing_above_debug() 
     let kafgate = Setup::new(&cluster).with("log.level = 'info'\ncluster.discovery_interval = '1h'").start();
     let mut witness = kafgate.connect(1);
     assert_eq!(witness.broker_id(), 1);
+    kafgate.await_log("session opened");
     let (baseline, lines) = (session_sockets(&kafgate, &cluster), kafgate.log().len());
     let dials = cluster.broker(1).connections().len();
     let ports = [kafgate.bootstrap(), kafgate.endpoint(1), kafgate.endpoint(5)];
