@@ -1,4 +1,4 @@
-//! A connection to one broker, with one request at a time.
+//! A connection to one broker, with one call at a time.
 
 use std::time::Duration;
 
@@ -6,14 +6,14 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
-    ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
+    ApiKey, ApiVersionsRequest, MetadataRequest, MetadataResponse, SaslHandshakeRequest, TopicName,
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 use tokio::io::AsyncReadExt;
 use tokio::time::Instant;
 
 use super::error::{Api, ClientError};
-use super::exchange::{Bounds, exchange, send, within};
+use super::exchange::{Bounds, exchange, response, send, within};
 use super::login::{Authenticator, handshake, renewal_delay};
 use crate::addr::{HostPort, NodeId, RealAddr};
 use crate::net::Stream;
@@ -74,7 +74,11 @@ impl Connection {
         };
         succeeded::<ApiVersionsRequest>(response.error_code)?;
         let bounds = Bounds { size: DEFAULT_RESPONSE_LIMIT, ..Bounds::SMALL };
-        Ok(Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false })
+        let connection = Self { stream, versions: response.api_keys, bounds, renewal: None, unanswered: false };
+        // Only controllers vote. A broker behind `deny_apis` may lack any one of the others.
+        let serves_clients =
+            [ApiKey::Produce, ApiKey::ListOffsets, ApiKey::FindCoordinator].iter().any(|&api| connection.offers(api));
+        if connection.offers(ApiKey::Vote) && !serves_clients { Err(ClientError::Controller) } else { Ok(connection) }
     }
 
     /// The rest of [`Self::open`], after [`Self::adopt`].
@@ -112,6 +116,11 @@ impl Connection {
 
     pub fn into_stream(self) -> Stream {
         self.stream
+    }
+
+    /// At any version.
+    pub fn offers(&self, api: ApiKey) -> bool {
+        self.versions.iter().any(|offered| offered.api_key == api as i16)
     }
 
     /// The highest version of `R` that both sides know.
@@ -172,6 +181,23 @@ impl Connection {
 
     pub async fn call_at<R: Request>(&mut self, version: i16, request: &R) -> Result<R::Response, ClientError> {
         self.call_within(version, request, self.bounds).await
+    }
+
+    /// Like [`Self::call`], in one round trip. Nothing is read until all are sent, so they must be small.
+    pub async fn call_each<R: Request>(&mut self, requests: &[R]) -> Result<Vec<R::Response>, ClientError> {
+        let version = self.version_of::<R>().ok_or(ClientError::Unsupported(Api(R::KEY)))?;
+        self.begin_request().await?;
+        let (mut sent_ids, mut responses) = (Vec::new(), Vec::new());
+        for request in requests {
+            sent_ids.push(within::<R, _>(self.bounds, send(&mut self.stream, version, request)).await?);
+        }
+        for id in sent_ids {
+            responses.push(
+                within::<R, _>(self.bounds, response::<R>(&mut self.stream, version, id, self.bounds.size)).await?,
+            );
+        }
+        self.unanswered = false;
+        Ok(responses)
     }
 
     /// For a Produce with acks=0, which gets no response.
