@@ -109,7 +109,30 @@ fn is_pasted(file: &Path) -> bool {
     text.contains("-----BEGIN") || (base64_at_end >= SHORTEST_KEY && file.symlink_metadata().is_err())
 }
 
+/// What a fault means for a client that has the same files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileTrouble {
+    /// The client may well read it.
+    OwnLimit,
+    Password,
+    /// The store opens, and has no key with its certificate.
+    NoPair,
+    Other,
+}
+
 impl TlsFileError {
+    pub fn trouble(&self) -> FileTrouble {
+        use Fault::*;
+        match self.fault {
+            SecretKeyEntry | LegacyEncryption | ObsoleteCipher { .. } | UnsupportedKey(_) | NoSystemRoots => {
+                FileTrouble::OwnLimit
+            }
+            NoPassword | WrongPassword { .. } | WrongJavaPassword { .. } | LockedTrustStore => FileTrouble::Password,
+            NoKey { .. } | KeyMismatch { .. } => FileTrouble::NoPair,
+            _ => FileTrouble::Other,
+        }
+    }
+
     /// The shell command that ends the message, if there is one.
     pub fn command(&self) -> Option<String> {
         let file = shell::word(self.file.display());

@@ -38,7 +38,7 @@ pub use certificate::expiry_of;
 pub use client::ClientContext;
 pub use clients::{Distrust, valid_until};
 pub use contents::{StoreFormat, store_format};
-pub use error::TlsFileError;
+pub use error::{FileTrouble, TlsFileError};
 pub use explain::{Leg, explain, not_tls, presented_hosts};
 pub use refused::refused_certificate;
 pub use server::ServerContext;
