@@ -31,5 +31,6 @@ pub use process::{Admin, Config, Drain, Limits, Log, LogFormat};
 pub use secret::Secret;
 pub use security::{ClientAuth, ClientTls, Identity, Rules, ServerTls, UpstreamTls, Verify};
 pub use source::{DialArgs, Source, parse_seeds};
-pub use upstream::{Credentials, DialRule, Login, ScramHash, Tunnel, TunnelKind, Upstream};
+pub use spelling::typo_of;
+pub use upstream::{Credentials, DialRule, Login, ScramHash, TokenForm, TokenRequest, Tunnel, TunnelKind, Upstream};
 pub use values::selectors::subject_as_kafka_spells_it;

@@ -116,6 +116,7 @@ pub enum Credentials {
         client_secret: Secret,
         scope: Option<String>,
         extensions: Vec<(String, String)>,
+        request: Box<TokenRequest>,
     },
     /// `None` takes the region from the AWS environment.
     AwsMskIam {
@@ -127,4 +128,22 @@ pub enum Credentials {
 pub enum ScramHash {
     Sha256,
     Sha512,
+}
+
+/// How a client's own file has it ask for a token. kafgate's config has no such form.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TokenRequest {
+    /// Fields beside `scope`. One may replace `grant_type`.
+    pub form: Vec<(&'static str, Secret)>,
+    pub tls: UpstreamTls,
+    pub token: TokenForm,
+}
+
+/// What a client requires of a token before it sends it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TokenForm {
+    #[default]
+    Any,
+    Jwt,
+    SignedJwt,
 }

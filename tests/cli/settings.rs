@@ -156,6 +156,7 @@ fn the_way_to_the_brokers_takes_its_keys() {
     };
     assert_eq!(upstream.tls, Some(tls));
     let credentials = Credentials::OauthClient {
+        request: Box::default(),
         token_url: "https://login.test/Token".to_owned(),
         client_id: "Id".to_owned(),
         client_secret: Secret::File { setting: "client_secret_file", path: "oauth".into() },

@@ -38,6 +38,7 @@ fn bearer_cluster(lifetime: Option<Duration>) -> (Cluster, Record) {
 
 fn client_of(endpoint: SocketAddr, id: &str, client_secret: Secret) -> Authenticator {
     Authenticator::new(&Credentials::OauthClient {
+        request: Box::default(),
         token_url: format!("http://{endpoint}/token"),
         client_id: id.into(),
         client_secret,

@@ -39,8 +39,8 @@ impl Mechanism {
                 Self::Scram { scram: Scram::for_token(hash, id), password: hmac }
             }
             Credentials::Token { token, extensions } => Self::Token { token, extensions },
-            Credentials::OauthClient { token_url, client_id, client_secret, scope, extensions } => {
-                let tokens = Cache::new(TokenEndpoint { url: token_url, client_id, scope });
+            Credentials::OauthClient { token_url, client_id, client_secret, scope, extensions, request } => {
+                let tokens = Cache::new(TokenEndpoint { url: token_url, client_id, scope, request });
                 Self::OauthClient { tokens, client_secret, extensions }
             }
             Credentials::AwsMskIam { region } => Self::AwsMskIam(MskIam::new(region)),

@@ -4,6 +4,7 @@ mod authenticator;
 mod backoff;
 mod cache;
 mod history;
+mod https;
 mod mechanism;
 mod messages;
 #[cfg(feature = "aws-msk-iam")]

@@ -1,16 +1,17 @@
 //! OAUTHBEARER (RFC 7628), and the client-credentials grant that gets its tokens (RFC 6749, section 4.4).
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 use ureq::Agent;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::cache::Issuer;
+use super::https;
 use super::messages::{Reply, USER_AGENT, authenticate, begin};
 use crate::client::error::{ClientError, one_line};
+use crate::config::{TokenForm, TokenRequest};
 use crate::net::Stream;
 
 pub(super) const MECHANISM: &str = "OAUTHBEARER";
@@ -39,17 +40,23 @@ pub(super) struct TokenEndpoint {
     pub url: String,
     pub client_id: String,
     pub scope: Option<String>,
+    pub request: Box<TokenRequest>,
 }
 
 impl Issuer for TokenEndpoint {
     type Credential = String;
 
     fn issue(&self, client_secret: &str) -> Result<(String, Duration), String> {
-        let failed = |fault: String| format!("the token endpoint (upstream.sasl.token_url) {}", one_line(&fault));
-        let (status, body) = self.post(client_secret).map_err(|error| failed(format!("gave no answer: {error}")))?;
+        // A client's own file has other names for it.
+        let setting = if *self.request == TokenRequest::default() { " (upstream.sasl.token_url)" } else { "" };
+        let failed = |fault: String| format!("the token endpoint{setting} {}", one_line(&fault));
+        let (status, body) = self.post(client_secret).map_err(|error| failed(no_answer(error)))?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         match answer["access_token"].as_str() {
-            Some(token) if status.is_success() && !token.is_empty() => Ok((token.to_owned(), lifetime(&answer, token))),
+            Some(token) if status.is_success() && !token.is_empty() => match has_form(token, self.request.token) {
+                true => Ok((token.to_owned(), lifetime(&answer, token))),
+                false => Err(failed("gave a token that the client refuses, as it is no signed JWT".to_owned())),
+            },
             _ => {
                 // Only these fields are quoted, since the rest may hold a token.
                 let said = ["error", "error_description"].map(|field| answer[field].as_str());
@@ -64,36 +71,45 @@ impl TokenEndpoint {
     fn post(&self, client_secret: &str) -> Result<(ureq::http::StatusCode, Vec<u8>), ureq::Error> {
         // As in Kafka's own clients, the id and the secret are not percent-encoded first.
         let basic = BASE64_STANDARD.encode(format!("{}:{client_secret}", self.client_id));
-        let scope = self.scope.as_deref().map(|scope| ("scope", scope));
+        let mut form = BTreeMap::from([("grant_type", "client_credentials".to_owned())]);
+        form.extend(self.scope.clone().map(|scope| ("scope", scope)));
+        for (name, value) in &self.request.form {
+            form.insert(name, value.read()?);
+        }
         // Without TLS, a proxy from the environment would read the secret.
         let proxy = ureq::Proxy::try_from_env().filter(|_| self.url.to_ascii_lowercase().starts_with("https:"));
-        let mut response = agent(proxy)
+        let config = Agent::config_builder()
+            .proxy(proxy)
+            .timeout_global(Some(TIMEOUT))
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .user_agent(USER_AGENT);
+        let mut response = https::agent(config.build(), &self.request.tls)
             .post(&self.url)
             .header("Authorization", format!("Basic {basic}"))
             .header("Accept", "application/json")
-            .send_form([("grant_type", "client_credentials")].into_iter().chain(scope))?;
+            .send_form(form)?;
         Ok((response.status(), response.body_mut().with_config().limit(MAX_RESPONSE).read_to_vec()?))
     }
 }
 
-/// Made for each fetch, so that a change in the system's roots is picked up.
-fn agent(proxy: Option<ureq::Proxy>) -> Agent {
-    let system_roots = rustls_native_certs::load_native_certs().certs;
-    #[allow(deprecated, reason = "both legs run on ring, and a second provider would double the cryptography")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(provider))
-        .root_certs(RootCerts::from(system_roots.iter().map(|der| Certificate::from_der(der).to_owned())))
-        .build();
-    Agent::config_builder()
-        .tls_config(tls)
-        .proxy(proxy)
-        .timeout_global(Some(TIMEOUT))
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .user_agent(USER_AGENT)
-        .build()
-        .into()
+fn no_answer(error: ureq::Error) -> String {
+    let tls = if let ureq::Error::Io(error) = &error { error.get_ref().and_then(|e| e.downcast_ref()) } else { None };
+    match tls {
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "has a certificate that is not trusted, has expired or is for another name".to_owned()
+        }
+        Some(_) => "fails the TLS handshake; check the URL's scheme and port".to_owned(),
+        None => format!("gave no answer: {error}"),
+    }
+}
+
+fn has_form(token: &str, form: TokenForm) -> bool {
+    match form {
+        TokenForm::Any => true,
+        TokenForm::Jwt => claims(token).is_some(),
+        TokenForm::SignedJwt => claims(token).is_some() && token.split('.').nth(2).is_some_and(|part| !part.is_empty()),
+    }
 }
 
 fn lifetime(answer: &Value, token: &str) -> Duration {

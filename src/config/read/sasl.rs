@@ -137,6 +137,7 @@ fn oauth(table: &Table, key: &Keys) -> Option<Credentials> {
         client_secret: client_secret?,
         scope,
         extensions,
+        request: Box::default(),
     })
 }
 
