@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::command::{BAD_USAGE, fail};
 use crate::addr::RealAddr;
 use crate::config::{DialArgs, Upstream, parse_seeds};
-use crate::doctor::properties::Properties;
+use crate::doctor::properties::{Client, Part, Properties};
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
@@ -22,6 +22,9 @@ pub struct TargetArgs {
     /// The client's own Java or librdkafka properties, for TLS and SASL
     #[arg(long, value_name = "FILE")]
     command_config: Option<PathBuf>,
+    /// Whose file that is [default: told from its settings]
+    #[arg(long, value_enum, ignore_case = true, requires = "command_config")]
+    client: Option<Client>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -35,6 +38,20 @@ pub struct Target {
     pub client: Option<(PathBuf, Properties)>,
 }
 
+impl Target {
+    /// For a command that cannot do without the client's login, or its certificates.
+    pub fn in_full(self) -> Result<Self, ExitCode> {
+        let Some((path, properties)) = &self.client else { return Ok(self) };
+        match properties.unchecked().iter().find(|unchecked| !matches!(unchecked.part, Part::Handshake | Part::Values))
+        {
+            Some(lack) => {
+                Err(fail(BAD_USAGE, format!("{}: cannot connect as this client: {}", path.display(), lack.why)))
+            }
+            None => Ok(self),
+        }
+    }
+}
+
 impl TargetArgs {
     /// Says what is wrong, if anything is, and returns the exit status for it.
     pub fn target(&self) -> Result<Target, ExitCode> {
@@ -44,19 +61,13 @@ impl TargetArgs {
         })?;
         let mut client = None;
         if let Some(path) = &self.command_config {
-            let properties =
-                Properties::load(path).and_then(|properties| properties.secure(&mut upstream).map(|()| properties));
-            client = Some((
-                path.clone(),
-                properties.map_err(|error| fail(BAD_USAGE, format!("{}: {error}", path.display())))?,
-            ));
+            let properties = Properties::load(path, self.client).map_err(|why| fail(BAD_USAGE, why))?;
+            properties.secure(&mut upstream);
+            client = Some((path.clone(), properties));
         }
-        let seeds = match client.as_ref().and_then(|(_, properties)| properties.bootstrap()) {
-            _ if !self.bootstrap.is_empty() => {
-                parse_seeds(&self.bootstrap.join(",")).map_err(|why| format!("--bootstrap: {why}"))
-            }
-            Some(servers) => parse_seeds(servers).map_err(|why| format!("bootstrap.servers: {why}")),
-            None => Err("--command-config has no bootstrap.servers; add --bootstrap HOST:PORT".to_owned()),
+        let seeds = match &client {
+            Some((path, properties)) if self.bootstrap.is_empty() => properties.seeds(path),
+            _ => parse_seeds(&self.bootstrap.join(",")).map_err(|why| format!("--bootstrap: {why}")),
         };
         let mut seeds = seeds.map_err(|why| fail(BAD_USAGE, why))?;
         let mut seen = std::collections::BTreeSet::new();
