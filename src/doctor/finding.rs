@@ -38,6 +38,9 @@ pub enum Code {
     MinIsr,
     UncleanElection,
 
+    ConflictingSettings,
+    MisreadSetting,
+    MissingSetting,
     WeakAcks,
     AutoCommit,
     ResetLatest,
@@ -54,7 +57,7 @@ impl Code {
         match self {
             code if code < Self::UnknownTopic => Step::Reach,
             code if code < Self::UnderReplicated => Step::Retention,
-            code if code < Self::WeakAcks => Step::Replication,
+            code if code < Self::ConflictingSettings => Step::Replication,
             code if code < Self::UnknownGroup => Step::Client,
             _ => Step::Groups,
         }

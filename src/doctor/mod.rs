@@ -48,5 +48,6 @@ pub struct Examination {
 pub async fn examine(examination: &Examination) -> Result<Report, TlsFileError> {
     let started = Instant::now();
     let facts = gather::gather(examination).await?;
-    Ok(Report::new(&facts, judge::judge(&facts, examination), started.elapsed()))
+    let client = examination.client.as_ref().map(|(path, properties)| properties.taken_for(path));
+    Ok(Report::new(&facts, client, judge::judge(&facts, examination), started.elapsed()))
 }

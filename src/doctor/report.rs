@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::facts::{Facts, Identity, Probe};
 use super::finding::{Finding, Verdict};
+use super::properties::TakenFor;
 use super::words::{NAMED, list};
 use crate::addr::NodeId;
 
@@ -20,6 +21,7 @@ pub const QUESTIONS: [&str; 3] = [
 
 #[derive(Debug)]
 pub struct Report {
+    pub client: Option<TakenFor>,
     pub cluster_id: Option<String>,
     /// Empty if no seed answered.
     pub brokers: Vec<BrokerRow>,
@@ -57,13 +59,14 @@ pub enum BrokerStatus {
 }
 
 impl Report {
-    pub(super) fn new(facts: &Facts, verdict: Verdict, took: Duration) -> Self {
+    pub(super) fn new(facts: &Facts, client: Option<TakenFor>, verdict: Verdict, took: Duration) -> Self {
         let examined = || facts.topology.partitions().filter(|(topic, _)| facts.topics.contains(*topic));
         let brokers = facts.topology.brokers.iter().filter_map(|(&id, addr)| {
             let leads = examined().filter(|(_, partition)| partition.leader == Some(id)).count();
             Some(BrokerRow::new(id, leads, facts.probe_of(addr)?))
         });
         Self {
+            client,
             cluster_id: facts.topology.cluster_id.clone(),
             brokers: brokers.collect(),
             topics: facts.topics.len(),
@@ -80,6 +83,7 @@ impl Report {
             "skipped": self.verdict.skipped,
             "passed": self.verdict.passed(),
             "questions": QUESTIONS,
+            "client": self.client,
             "cluster_id": self.cluster_id,
             "brokers": self.brokers,
             "examined": { "topics": self.topics, "partitions": self.partitions, "groups": self.groups },

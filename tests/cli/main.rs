@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod client_files;
 mod compare;
 mod connect;
 mod demo;

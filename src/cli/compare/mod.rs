@@ -33,7 +33,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn compare(args: &Args) -> Result<ExitCode, ExitCode> {
-    let Target { seeds, upstream, client } = args.target.target()?;
+    let Target { seeds, upstream, client } = args.target.target()?.in_full()?;
     let style = ProgressStyle::with_template("{spinner} {bar:30} {msg}").map_err(|error| fail(1, error))?;
     let bar = ProgressBar::new(STAGES as u64).with_style(style);
     bar.enable_steady_tick(Duration::from_millis(100));

@@ -13,6 +13,10 @@ const BROKERS_SHOWN: usize = 12;
 /// `in_full` lists every case and every broker.
 pub fn render(report: &Report, in_full: bool) -> Page {
     let mut page = Page::new();
+    if let Some(client) = &report.client {
+        page.paragraph("", &client.to_string());
+        page.line("");
+    }
     cluster(&mut page, report, in_full);
     for (index, &step) in Step::VARIANTS.iter().enumerate() {
         self::step(&mut page, &report.verdict, index + 1, step);
@@ -44,7 +48,9 @@ fn colour(severity: Severity) -> Style {
 
 fn cluster(page: &mut Page, report: &Report, in_full: bool) {
     if report.brokers.is_empty() {
-        page.styled(&[("No seed answered", &Style::new().bold())]);
+        let title =
+            if report.verdict.count(Severity::Error) > 0 { "No seed answered" } else { "Only the seeds were checked" };
+        page.styled(&[(title, &Style::new().bold())]);
         return page.line("");
     }
     let name = format!("Cluster {}", report.cluster_id.as_deref().unwrap_or("without an id"));

@@ -64,7 +64,8 @@ const SASL_REQUIRED: Kind = Kind::error(
     "The brokers want a SASL login",
     "They close the socket at the first Metadata request. Clients log \"Bootstrap broker ... disconnected\".",
 );
-const LOGIN_FAILED: Kind = Kind::error(Code::LoginFailed, "The login fails", "The client can make no request.");
+pub(super) const LOGIN_FAILED: Kind =
+    Kind::error(Code::LoginFailed, "The login fails", "The client can make no request.");
 const CUT: Kind = Kind::warning(
     Code::CutConnections,
     "Something on the way ends quiet connections",
@@ -105,7 +106,7 @@ impl Judge<'_> {
             _ => format!("{} at {}", named("broker", brokers), probe.addr),
         };
         let local = !brokers.is_empty() && self.is_local_to_a_remote_cluster(probe);
-        let failures: BTreeSet<&Failure> = probe.failures().collect();
+        let failures: BTreeSet<&Failure> = probe.failures().filter(|failure| !self.is_own_lack(failure)).collect();
         for &failure in &failures {
             let (mut kind, mut seen, mut advice) = self.explain(failure, probe, brokers.is_empty());
             let times = probe.failures().filter(|each| *each == failure).count();
@@ -119,7 +120,7 @@ impl Judge<'_> {
                 (kind, seen, advice) = (UNRESOLVABLE, "has no port on kafgate".to_owned(), PIN_IT.to_owned());
             }
             seen += &self.dependents(brokers);
-            if !failure.is_fatal() && brokers.is_empty() && self.facts.source.is_some() {
+            if !failure.is_fatal() && brokers.is_empty() && (self.facts.source.is_some() || self.is_shut_out()) {
                 kind = Kind::warning(kind.code, kind.title, "Clients start more slowly, and have fewer ways in.");
             } else if !failure.is_fatal() && probe.answers().next().is_some() {
                 kind = Kind::warning(kind.code, kind.title, "Clients get through when they try again, after a delay.");

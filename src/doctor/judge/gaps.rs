@@ -7,6 +7,9 @@ use crate::doctor::facts::Gap;
 use crate::doctor::words::named;
 use crate::doctor::{Code, Step};
 
+const SEEDS_ONLY: &str = "Names, ports and TLS were checked for the seeds only. The rest needs the client's own login \
+    or certificate.";
+
 impl Judge<'_> {
     fn not_found(&self, codes: &[Code]) -> Vec<Code> {
         codes.iter().copied().filter(|&code| !self.verdict.has(code)).collect()
@@ -17,7 +20,7 @@ impl Judge<'_> {
         if self.facts.source.is_none() {
             let mut codes = self.not_found(Code::VARIANTS);
             codes.retain(|code| code.step() != Step::Client);
-            return self.verdict.skip(&codes, "No seed answered.");
+            return self.verdict.skip(&codes, if self.is_shut_out() { SEEDS_ONLY } else { "No seed answered." });
         }
         let silent = self.facts.probes.iter().filter(|probe| probe.answers().next().is_none());
         let silent: Vec<_> = silent.flat_map(|probe| self.facts.topology.brokers_at(&probe.addr)).collect();

@@ -307,11 +307,13 @@ fn a_transaction_is_judged_by_its_age_and_its_coordinator() {
 fn a_setting_is_a_warning_and_a_default_is_a_note() {
     for (file, expected) in [
         ("acks=0", "warning weak-acks"),
-        ("request.required.acks=1\nenable.idempotence=true", "warning weak-acks"),
-        ("acks=ALL\nenable.idempotence=False", "warning weak-acks"),
+        ("request.required.acks=1\nenable.idempotence=true", "error conflicting-settings, warning weak-acks"),
+        ("acks=all\nretries=0", "warning weak-acks"),
+        ("acks=all\ntopic.request.required.acks=0", "warning weak-acks, info weak-acks"),
+        ("acks=all\nenable.idempotence=False", "warning weak-acks"),
         ("acks=all\nsasl.username=u", "info weak-acks"),
         ("acks=all", ""),
-        ("enable.auto.commit=true\nauto.offset.reset=largest", "warning auto-commit, warning reset-latest"),
+        ("enable.auto.commit=true\nauto.offset.reset=largest\ndebug=all", "warning auto-commit, warning reset-latest"),
         ("group.id=g", "info auto-commit, info reset-latest"),
         ("group.id=g\nenable.auto.commit=true\nenable.auto.offset.store=false\nauto.offset.reset=earliest", ""),
         ("security.protocol=SSL", ""),

@@ -6,11 +6,11 @@ import pytest
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, load_pem_private_key, pkcs12
-from lab import Ca, eventually, pki, run_kafgate, tools
+from lab import Ca, eventually, pki, tools
 
 from .patient import PASSWORD, SCRAM_MODULE
 from .planting import commit
-from .report import doctor, properties
+from .report import doctor
 
 FRONT_NAMES = [f"front{node}.kafka.svc" for node in (1, 2, 3)]
 STORE_PASSWORD = "store-s3cret"
@@ -53,7 +53,7 @@ def test_a_name_that_the_certificate_lacks(patient):
     seed = patient.address(1, "TLS")
     finding = only(doctor(seed, config=patient.trust), "error certificate")
     assert f"for tls1.test, tls2.test and tls3.test, not for {patient.host(1)}" in finding["message"]
-    assert doctor(seed, config=patient.trust | {"ssl.endpoint.identification.algorithm": ""}).faults == set()
+    assert doctor(seed, config=patient.trust | {"ssl.endpoint.identification.algorithm": "none"}).faults == set()
 
 
 def test_an_unknown_issuer(patient):
@@ -80,6 +80,8 @@ def test_stores_in_pem_files_inline_and_in_pkcs12(patient):
     librdkafka = patient.trust | {"ssl.certificate.location": own, "ssl.key.location": own}
     inline = {
         "security.protocol": "SSL",
+        "ssl.truststore.type": "PEM",
+        "ssl.keystore.type": "PEM",
         "ssl.truststore.certificates": patient.ca.file.read_text().replace("\n", "\\n"),
         "ssl.keystore.key": key,
         "ssl.keystore.certificate.chain": certificate,
@@ -96,14 +98,6 @@ def test_stores_in_pem_files_inline_and_in_pkcs12(patient):
         assert (report.faults, len(report["brokers"])) == (set(), 3)
 
 
-def test_a_jks_store_gets_the_command_that_converts_it(patient):
-    store = {"ssl.truststore.location": truststore(patient.ca, "JKS"), "ssl.truststore.password": STORE_PASSWORD}
-    config = properties({"security.protocol": "SSL", "bootstrap.servers": patient.tls_seeds(), **store})
-    done = run_kafgate("doctor", "--command-config", config)
-    assert done.returncode == 2
-    assert "keytool -importkeystore" in done.stderr and STORE_PASSWORD not in done.stderr
-
-
 def test_sasl_is_required_and_its_mechanisms_are_listed(patient):
     finding = only(doctor(patient.tls_seeds("SASL"), config=patient.trust), "error sasl-required")
     assert "PLAIN" in finding["message"] and "SCRAM-SHA-512" in finding["message"]
@@ -112,6 +106,7 @@ def test_sasl_is_required_and_its_mechanisms_are_listed(patient):
 def test_logins_in_both_formats(patient):
     java = {
         "security.protocol": "SASL_SSL",
+        "ssl.truststore.type": "PEM",
         "ssl.truststore.location": patient.ca.file,
         "sasl.mechanism": "SCRAM-SHA-512",
         "sasl.jaas.config": f'{SCRAM_MODULE} \\\n  username="admin" \\\n  password="{PASSWORD}";',
