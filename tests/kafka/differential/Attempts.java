@@ -46,8 +46,9 @@ public final class Attempts {
     private static List<String> attemptAll(JsonNode command) throws Exception {
         ExecutorService pool = Executors.newFixedThreadPool(command.get("at_once").asInt());
         var attempts = new ArrayList<Future<String>>();
+        String topic = command.get("topic").asText();
         for (JsonNode file : command.get("files")) {
-            attempts.add(pool.submit(() -> attempt(file.asText(), command.get("topic").asText(), command.get("ms").asLong())));
+            attempts.add(pool.submit(() -> attempt(file.asText(), topic, command.get("ms").asLong())));
         }
         var outcomes = new ArrayList<String>();
         for (var attempt : attempts) {

@@ -33,6 +33,7 @@ SETTINGS = """
     batch.size=16K | batch.size=0 | message.max.bytes=999 | message.max.bytes=2000000 fetch.max.bytes=1000000
     compression.type=gzip | compression.type=GZIP | compression.type=zip | compression.codec=lz4
     compression.gzip.level=0 | compression.gzip.level=-1 | share.acknowledgement.mode=EXPLICIT
+    share.acquire.mode=RECORD_LIMIT
     auto.offset.reset=earliest | auto.offset.reset=Earliest | auto.offset.reset=smallest | auto.offset.reset=none
     auto.offset.reset=error | auto.offset.reset=by_duration:PT1H | auto.offset.reset=by_duration:1h
     enable.auto.commit=False | enable.auto.commit=0 | enable.auto.commit=off | isolation.level=READ_COMMITTED

@@ -84,6 +84,6 @@ pub const KNOWN: Table = Table(&[
     (Word("rebootstrap none"), "metadata.recovery.strategy"),
     (Word("RS256 ES256"), "sasl.oauthbearer.assertion.algorithm"),
     (Word("PLAINTEXT SSL SASL_PLAINTEXT SASL_SSL"), "security.protocol"),
-    (Word("implicit explicit"), "share.acknowledgement.mode"),
-    (Word("batch_optimized record_limit"), "share.acquire.mode"),
+    (Exact("implicit explicit"), "share.acknowledgement.mode"),
+    (Exact("batch_optimized record_limit"), "share.acquire.mode"),
 ]);
