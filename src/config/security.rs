@@ -66,7 +66,7 @@ pub enum Verify {
 }
 
 /// A certificate chain and its key. Both may name one PEM, PKCS#12 or JKS file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub cert: PathBuf,
     pub key: PathBuf,

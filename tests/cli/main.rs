@@ -8,6 +8,7 @@ mod connect;
 mod demo;
 mod doctor_network;
 mod endpoints;
+mod entries;
 mod examples;
 mod faults;
 mod forms;
