@@ -145,9 +145,8 @@ fn a_login_that_kafgate_cannot_do_is_unchecked_and_no_fault() {
 
 #[test]
 fn no_credentials_go_to_a_broker_that_cannot_be_verified() {
-    let file = jaas(
-        "username=u password=p;\nconfig.providers=env\nconfig.providers.env.class=a.B\nssl.truststore.location=${env:STORE}",
-    );
+    let provided = "config.providers=env\nconfig.providers.env.class=a.B\nssl.truststore.location=${env:STORE}";
+    let file = jaas("username=u password=p;\n") + provided;
     let properties = Properties::parse(&file.replace("SASL_PLAINTEXT", "SASL_SSL")).unwrap();
     assert!(properties.is_unchecked(Part::Trust) && properties.is_unchecked(Part::Login));
     assert_eq!(properties.reading.credentials, None);
