@@ -30,7 +30,7 @@ pub enum ClientAuth {
 }
 
 /// TLS between kafgate and brokers.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct UpstreamTls {
     /// A file or a hashed directory. `None` is the system's roots.
     pub ca: Option<PathBuf>,
@@ -47,7 +47,7 @@ pub struct UpstreamTls {
 }
 
 /// Whose verdict to give on a certificate or a store, where Kafka's clients differ.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Rules {
     /// Accepts what both clients accept, and refuses what both refuse.
     #[default]
@@ -57,7 +57,7 @@ pub enum Rules {
 }
 
 /// How much of a broker's certificate is checked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Verify {
     #[default]
     Full,

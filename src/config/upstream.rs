@@ -140,7 +140,7 @@ impl ScramHash {
 }
 
 /// How a client's own file has it ask for a token. kafgate's config has no such form.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TokenRequest {
     /// Fields beside `scope`. One may replace `grant_type`.
     pub form: Vec<(&'static str, Secret)>,
@@ -149,7 +149,7 @@ pub struct TokenRequest {
 }
 
 /// What a client requires of a token before it sends it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum TokenForm {
     #[default]
     Any,
