@@ -7,7 +7,9 @@ import pytest
 from lab import INGRESS, Client, Cluster, Java, Kafgate, Listener, Zone, tools
 
 # Otherwise a failed assert in a suite's helper module would show no values.
-pytest.register_assert_rewrite("admin", "deploy", "diagnosis", "differential", "guest", "managed", "resilience", "security", "traffic")
+pytest.register_assert_rewrite(
+    "admin", "deploy", "diagnosis", "differential", "guest", "managed", "resilience", "security", "traffic"
+)
 
 
 def pytest_addoption(parser):

@@ -15,7 +15,7 @@ def test_bad_usage_names_its_cause(command):
         ([*seed, "--dial", "nonsense"], "--dial"),
         ([*seed, "--command-config", "/no/such/file"], "/no/such/file: cannot be read"),
         (["--command-config", properties({"acks": "all"})], "no bootstrap.servers"),
-        ([*seed, "--command-config", properties({"security.protocol": "TLS"})], "write one of"),
+        ([*seed, "--command-config", properties({"security.protocol": "TLS"})], "Write one of"),
         ([*seed, "--command-config", properties({"security.protocol": "SSL", "ssl.ca.location": "/no/ca"})], "/no/ca"),
     ]:
         done = run_kafgate(command, *flags)
