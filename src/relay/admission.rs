@@ -16,7 +16,7 @@ impl Relay {
         if self.purpose == Purpose::Borrowed && !login::is_part(api) {
             return Err(Fault::NotLogin(api));
         }
-        if self.login.unjudged.is_some() && (self.purpose == Purpose::ProxyLoggedIn || !login::is_part(api)) {
+        if self.login.unjudged().is_some() && (self.purpose == Purpose::ProxyLoggedIn || !login::is_part(api)) {
             self.admit_client(context)?;
         }
         if context.denies(api.key) {
@@ -30,11 +30,9 @@ impl Relay {
 
     #[cold]
     pub(super) fn admit_client(&mut self, context: &mut impl Context) -> Result<(), Fault> {
-        let Some(basis) = self.login.unjudged else { return Ok(()) };
-        // Only a closing session gets here with a reply outstanding, as it holds no request back.
-        let is_midway = self.login.awaits_reply();
-        context.admit(if is_midway { Basis::UnfinishedLogin } else { basis })?;
-        if !is_midway {
+        let Some(basis) = self.login.unjudged() else { return Ok(()) };
+        context.admit(basis)?;
+        if !self.login.awaits_reply() {
             self.login = Login::ADMITTED;
         }
         Ok(())
@@ -77,7 +75,7 @@ impl Relay {
             }
         };
         if let Err(refusal) = claimed {
-            self.login.unjudged = Some(Basis::UnfinishedLogin);
+            self.login.on_refusal();
             let head = head.filter(|_| self.login.awaited_token().is_some() && !self.owes_response());
             return Err(match head {
                 Some(head) => Fault::LoginRefused { answer: sasl::refusal(head, refusal.for_client()), refusal },

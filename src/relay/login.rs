@@ -10,8 +10,8 @@ const MOST_TOKENS: u8 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Login {
-    /// What the client would be judged on if it sent another request now. `None` once it has been admitted.
-    pub unjudged: Option<Basis>,
+    /// `None` once the client has been admitted.
+    unjudged: Option<Basis>,
     awaiting: Awaiting,
 }
 
@@ -45,6 +45,16 @@ pub(super) fn is_part(api: Api) -> bool {
 impl Login {
     pub(super) const NEW: Self = Self { unjudged: Some(Basis::NoLogin), awaiting: Awaiting::Nothing };
     pub(super) const ADMITTED: Self = Self { unjudged: None, awaiting: Awaiting::Nothing };
+
+    /// What the client must be judged on before a request of its passes. A closing session holds none back, so a reply
+    /// may be outstanding.
+    pub(super) fn unjudged(self) -> Option<Basis> {
+        if self.awaits_reply() { Some(Basis::UnfinishedLogin) } else { self.unjudged }
+    }
+
+    pub(super) fn on_refusal(&mut self) {
+        self.unjudged = Some(Basis::UnfinishedLogin);
+    }
 
     /// How the client's next bytes are framed and judged depends on the reply.
     pub(super) fn awaits_reply(self) -> bool {
