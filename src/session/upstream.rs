@@ -72,6 +72,7 @@ impl Session {
         let (host, may_borrow) = (&mut self.host, self.pump.relay.purpose() == Purpose::Proxy);
         let of_entry = |entry: &Arc<ClientEntry>| settings.entries.caller(&entry.upstream).ok_or_else(outdated);
         let caller = host.admission.dial_for().map(of_entry).transpose()?.unwrap_or_default();
+        host.permit.entry.details().broker = host.cluster.routes().ports.node_behind(host.endpoint);
         let Connected { stream, node, source, borrowed } =
             connect(&host.cluster, host.endpoint, caller, may_borrow).await?;
         {

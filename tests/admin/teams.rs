@@ -62,7 +62,7 @@ impl Teams {
     /// With a certificate for `CN=NAME,O=Example` and `NAME.example.com`, if there is a name.
     pub fn connect(&self, from: &str, name: Option<&str>) -> Client {
         #[allow(deprecated, reason = "any provider will do for a test's client")]
-        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         let config =
             config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots(&self.ca.pem()));
         let config = match name {

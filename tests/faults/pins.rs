@@ -16,3 +16,12 @@ fn the_pin_in_the_log_works_as_it_is_written() {
         assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()).len(), 2);
     }
 }
+
+#[test]
+fn a_failed_dial_names_its_broker() {
+    let cluster = Cluster::start(&[1, 2]);
+    let kafgate = Setup::new(&cluster).start();
+    cluster.broker(2).stop();
+    assert_eq!(kafgate.connect(2).try_broker_id(), None);
+    assert_eq!(kafgate.await_close_reason("dial_failed")["broker"], 2);
+}
