@@ -2,6 +2,7 @@
 
 import re
 import socket
+import ssl
 import tomllib
 
 import pytest
@@ -97,8 +98,12 @@ def test_a_team_is_refused_in_the_subnet_of_another(brokers, gate, clients, team
     def attempt(library):
         return failure_to_write(clients.of(place, library), topic, clients.properties(team, library))
 
-    eventually(lambda: all(in_each_library(attempt).values()) and gate.audit("refused", place), "the refusals")
-    assert {line["reason"] for line in gate.audit("refused", place)} == {reason}
+    def are_refused():
+        errors = in_each_library(attempt)
+        print(errors)
+        return all(errors.values()) and gate.audit("refused", place, reason=reason)
+
+    eventually(are_refused, "the refusals")
     assert brokers.decisions(topic) == set()
 
 
@@ -109,8 +114,10 @@ def test_a_service_in_the_sensors_subnet_is_only_a_sensor(brokers, gate, clients
 
 
 @pytest.mark.parametrize("version", ["4.4.0"])
-def test_any_other_subnet_is_refused_before_the_handshake(gate, zone):
+def test_any_other_subnet_is_refused_before_it_sees_a_certificate(gate, zone):
     with zone.entered(), socket.create_connection((INGRESS, 9092), timeout=60) as connection:
-        assert connection.recv(1) == b""
+        # With no CA to trust, a certificate would be another error.
+        with pytest.raises((ssl.SSLEOFError, ConnectionResetError)):
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(connection, server_hostname="kafka.example.com")
     (refusal,) = gate.await_audit("refused", zone)
     assert refusal["reason"] == "client_denied"

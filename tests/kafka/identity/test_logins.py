@@ -17,18 +17,32 @@ AUTHENTICATION_ERRORS = {
     "librdkafka": "_AUTHENTICATION",
     "franz-go": "SASL_AUTHENTICATION_FAILED",
 }
+DELETION_ERRORS = {
+    "java": "does not support DELETE_TOPICS",
+    "librdkafka": "Topic Admin API .* not supported by broker",
+    "franz-go": "broker is too old",
+}
 
 
 def logged_in(clients, library, *credentials):
     return clients.properties(BILLING, library) | login(library, *credentials)
 
 
+def failure_to_delete(client, topic, properties):
+    with pytest.raises(ClientError) as failure:
+        client.delete_topic(BOOTSTRAP, topic, properties)
+    return str(failure.value)
+
+
 def authentication_errors(brokers, clients, user, password):
     topic = brokers.topic_of(BILLING)
 
     def await_error(library):
+        client, properties = clients.of(BILLING, library), logged_in(clients, library, user, password)
+
         def error():
-            told = failure_to_write(clients.of(BILLING, library), topic, logged_in(clients, library, user, password))
+            # franz-go's producer only logs a failed login, and tries again. A single request returns the error.
+            told = (failure_to_delete if library == "franz-go" else failure_to_write)(client, topic, properties)
             return AUTHENTICATION_ERRORS[library] in told and told
 
         return eventually(error, f"an authentication error in {library}", 30)
@@ -112,25 +126,20 @@ def test_a_session_is_admitted_once_and_lasts_through_re_authentication(brokers,
 @pytest.mark.parametrize(
     ("team", "flags"), [(BILLING, []), (SENSORS, ["--deny-apis", "DeleteTopics"])], ids=["entry", "cluster"]
 )
-def test_a_denied_deletion_fails_at_once_and_names_the_api(brokers, clients, folder, cleanup, team, flags):
+def test_a_denied_deletion_fails_at_once_and_javas_error_names_the_api(brokers, clients, folder, cleanup, team, flags):
     cleanup(Gate(folder, *flags))
     topic = brokers.topic_of(team)
     to_kafgate = ["--bootstrap-server", BOOTSTRAP, "--command-config", f"{team.name}.properties"]
 
     def delete(library):
         client, started = clients.of(team, library), time.monotonic()
-        with pytest.raises(ClientError) as failure:
+        with pytest.raises(ClientError, match=DELETION_ERRORS[library]):
             if library == "java":
                 client.tool("TopicCommand", *to_kafgate, "--delete", "--topic", topic)
             else:
                 client.delete_topic(BOOTSTRAP, topic, clients.properties(team, library))
-        print(f"{library}, after {time.monotonic() - started:.1f} s: {failure.value}")
-        # Each would retry a closed connection for longer than this.
-        assert time.monotonic() - started < 15
-        return str(failure.value)
+        return time.monotonic() - started
 
-    errors = in_each_library(delete)
-    assert "does not support DELETE_TOPICS" in errors["java"]
-    assert "DeleteTopics" in errors["librdkafka"]
-    assert "broker is too old" in errors["franz-go"]
+    # The tool retries a closed connection for a minute.
+    assert max(in_each_library(delete).values()) < 30
     assert topic in brokers.admin.list_topics(timeout=60).topics

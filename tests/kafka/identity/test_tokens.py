@@ -9,6 +9,7 @@ from lab import INGRESS, eventually, wire
 from lab.clients import ClientError
 from security.border import SCRAM_MODULE
 
+from .gate import Gate
 from .teams import BILLING, BOOTSTRAP, SENSORS, SERVICES, failure_to_write
 
 METADATA = 3
@@ -22,8 +23,11 @@ def create_token(java, team):
 
 
 def assert_creates_no_token(clients, team):
-    with pytest.raises(ClientError, match="does not support CREATE_DELEGATION_TOKEN"):
-        create_token(clients.of(team, "java"), team)
+    java = clients.of(team, "java")
+    before = len(java.process.output)
+    with pytest.raises(ClientError):
+        create_token(java, team)
+    assert "does not support CREATE_DELEGATION_TOKEN" in java.process.output[before:]
 
 
 def test_a_client_that_an_entry_logs_in_creates_no_token(brokers, gate, clients):
@@ -72,7 +76,9 @@ async def ask_at_once(context, count):
             writer.transport.abort()
 
 
-def test_a_thousand_sessions_of_one_principal_create_one_token(brokers, gate, clients, folder):
+def test_a_thousand_sessions_of_one_principal_create_one_token(brokers, clients, folder, cleanup):
+    # The lab's brokers have one network thread each, for all these handshakes.
+    gate = cleanup(Gate(folder, "--connect-timeout", "2m"))
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     brokers.set_token_life()
