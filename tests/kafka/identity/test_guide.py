@@ -99,9 +99,7 @@ def test_a_team_is_refused_in_the_subnet_of_another(brokers, gate, clients, team
         return failure_to_write(clients.of(place, library), topic, clients.properties(team, library))
 
     def are_refused():
-        errors = in_each_library(attempt)
-        print(errors)
-        return all(errors.values()) and gate.audit("refused", place, reason=reason)
+        return all(in_each_library(attempt).values()) and gate.audit("refused", place, reason=reason)
 
     eventually(are_refused, "the refusals")
     assert brokers.decisions(topic) == set()
