@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from lab import HAProxy, run_kafgate
+from lab import HAProxy, manual, run_kafgate
 
 from .peers import BASTION, Tunnel
 from .provider import DOMAIN, IDS, PASSWORD, file_with, login_flags
@@ -86,6 +86,15 @@ def test_doctor_and_compare_go_through_a_tunnel(provider, zone, tunnel):
 def test_brokers_behind_one_address_are_told_apart_by_tls_name(provider, kafgate, java, zone, sni_router):
     kafgate(*cloud_flags(provider), zone=zone).await_log("cluster is reachable")
     provider.assert_round_trip(java, LOCAL)
+
+
+def test_the_guides_first_example_gives_what_it_shows(provider, zone, sni_router, cleanup, tmp_path):
+    (tmp_path / "api-secret").write_text(PASSWORD)
+    script = manual.blocks("docs/managed.md", "sh")[0].replace("YOUR_API_KEY", "gate")
+    script = script.replace("pkc-00000.confluent.cloud:9092", f"bootstrap.{DOMAIN}:443")
+    in_place_of_dns_and_public_roots = {"KAFGATE_DIAL": CLOUD_SEED[-1], "SSL_CERT_FILE": str(provider.ca.file)}
+    cleanup(manual.serve(script, tmp_path, zone, **in_place_of_dns_and_public_roots))
+    manual.assert_prints(manual.blocks("docs/managed.md", "console")[0], tmp_path, zone)
 
 
 def test_tls_a_login_and_an_override_work_inside_a_tunnel(provider, kafgate, client, zone, sni_router, tunnel):
