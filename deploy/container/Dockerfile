@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f deploy/container/Dockerfile -t kafgate:0.1.0 .
+# From the top of the repository: docker build -f deploy/container/Dockerfile -t kafgate:0.2.0 .
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./

@@ -8,7 +8,7 @@ from deploy.shipped import DEPLOY, run
 from lab import tools
 
 # The chart's default, as containerd spells it.
-KAFGATE = "docker.io/library/kafgate:0.1.0"
+KAFGATE = "docker.io/library/kafgate:0.2.0"
 SANDBOX = "localhost/pause:1"
 CONTAINERD = f"""
 version = 2
