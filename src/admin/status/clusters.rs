@@ -33,6 +33,8 @@ pub struct ClusterStatus {
     pub traffic: Traffic,
     pub seeds: Vec<SeedStatus>,
     pub brokers: Vec<BrokerStatus>,
+    /// Also those that have no broker yet, and so are in no `traffic`.
+    pub open_sessions: usize,
     /// Addresses with an open session.
     pub client_count: usize,
     pub busiest_clients: Vec<ClientStatus>,
@@ -116,6 +118,7 @@ impl ClusterStatus {
             traffic: Traffic::of(&handle.series(Endpoint::Bootstrap)),
             seeds: routes.seeds.iter().map(seed).collect(),
             brokers: routes.brokers.iter().map(|(&id, broker)| BrokerStatus::of(handle, &routes, id, broker)).collect(),
+            open_sessions: 0,
             client_count: 0,
             busiest_clients: Vec::new(),
             session_limit: config.sessions,

@@ -60,6 +60,7 @@ impl Status {
         let describe = |handle: &ClusterHandle| {
             let own = Vec::from_iter(open.iter().filter(|session| session.cluster.as_ref() == Some(handle.name())));
             let mut cluster = ClusterStatus::of(handle);
+            cluster.open_sessions = own.len();
             (cluster.client_count, cluster.busiest_clients) = clients::busiest(server, &cluster, &own);
             cluster.totals = Totals::of(shared, &handle.config(), &own, &matcher.selected);
             cluster
