@@ -1,57 +1,65 @@
-// One cluster's card: its facts, its picture and what is wrong with it.
+// One cluster's card: its facts, its picture and why brokers are not up.
 
 import { html } from "./dom.js";
-import { span } from "./format.js";
-import { picture, TONES } from "./picture.js";
+import { ago } from "./format.js";
+import { problemItem } from "./header.js";
+import { brokersTone, named, problem, STATES } from "./health.js";
+import { picture } from "./picture.js";
 
-/** A cluster that is down has one problem for each broker, and they are all alike. */
-const MOST_PROBLEMS = 6;
+const MOST_CAUSES = 6;
 
 /**
  * @param {Cluster} cluster
- * @param {import("./rates.js").Rates} rates
- * @param {URLSearchParams} view
+ * @param {Scene} scene
  */
-export function clusterCard(cluster, rates, view) {
-  const age = cluster.discovery_age_seconds;
+export function clusterCard(cluster, { rates, view, age }) {
+  const answered = cluster.discovery_age_seconds;
   const facts = [
     cluster.cluster_id && `id ${cluster.cluster_id}`,
-    age === null ? "no answer yet" : `answered ${span(Math.max(age, 1))} ago`,
+    answered === null ? "no answer yet" : `answered ${ago(Math.max(answered + (age ?? 0), 1))}`,
   ];
-  const all = problems(cluster);
-  const hidden = all.length - MOST_PROBLEMS;
+  const all = causes(cluster);
+  const hidden = all.length - MOST_CAUSES;
   return html(
     "section.card",
-    { "aria-label": `Cluster ${cluster.name}` },
+    { "aria-label": `Cluster ${cluster.name}`, "data-key": cluster.name, tabindex: -1 },
     html(
       "div.card-head",
       {},
       html("h2", {}, cluster.name),
-      cluster.reachable ? html("span.pill.good", {}, "Reachable") : html("span.pill.bad", {}, "Unreachable"),
+      age === null && state(cluster),
       html("span.quiet.facts", {}, facts.filter(Boolean).join(" · ")),
     ),
-    html("div.scroll", {}, picture(cluster, rates, view)),
+    picture(cluster, rates, view),
     all.length > 0 &&
       html(
         "ul.problems",
         {},
-        ...all.slice(0, MOST_PROBLEMS),
-        hidden > 0 && html("li.quiet", {}, `and ${hidden} more, which kafgate status lists`),
+        ...all.slice(0, MOST_CAUSES).map(problemItem),
+        hidden > 0 && html("li.quiet", {}, `and ${hidden} more; pick a broker to see its own`),
       ),
   );
 }
 
 /** @param {Cluster} cluster */
-function problems(cluster) {
-  /** @type {(tone: string, who: string, what: string | false | null) => Element[]} */
-  const item = (tone, who, what) => (what ? [html(`li.${tone}`, {}, html("b", {}, who), what)] : []);
-  const sharesVip = cluster.mode === "shared-vip";
+function state({ reachable, brokers }) {
+  if (!reachable) return html("span.pill.bad", {}, "Unreachable");
+  const up = brokers.filter((broker) => broker.state === "up").length;
+  if (up === brokers.length) return html("span.pill.good", {}, "Reachable");
+  return html(`span.pill.${brokersTone(brokers)}`, {}, `${up} of ${brokers.length} up`);
+}
+
+/** @param {Cluster} cluster */
+function causes(cluster) {
   const lacksLogin = cluster.blind && !cluster.login_problem;
+  const seeds = cluster.reachable ? [] : cluster.seeds;
   return [
-    ...item("bad", "Shared VIP", sharesVip && "all brokers have one endpoint, on purpose; clients will fail"),
-    ...item("bad", "Login fails", cluster.login_problem),
-    ...item("warn", "No login", lacksLogin && "the brokers give kafgate no map, so it learns routes from clients"),
-    ...cluster.seeds.flatMap((seed) => item("bad", `Seed ${seed.address}`, !cluster.reachable && seed.problem)),
-    ...cluster.brokers.flatMap((broker) => item(TONES[broker.state], `Broker ${broker.id}`, broker.problem)),
+    ...(lacksLogin
+      ? [problem("", "No login", "the brokers give kafgate no map, so it learns routes from clients")]
+      : []),
+    ...seeds.flatMap((seed) => (seed.problem ? problem("bad", `Seed ${seed.address}`, seed.problem) : [])),
+    ...[...Map.groupBy(cluster.brokers, (broker) => broker.problem)].flatMap(([cause, brokers]) =>
+      cause ? problem(STATES[brokers[0].state].tone, named(brokers), cause) : [],
+    ),
   ];
 }

@@ -44,23 +44,64 @@ export function chooser(classes, changes, attributes, ...content) {
 }
 
 /**
+ * Text that a client chose. Its direction cannot disturb what stands beside it.
+ * @param {string} text
+ */
+export function foreign(text) {
+  return html("bdi", {}, text);
+}
+
+/**
+ * A name that, when picked, shows only its sessions.
+ * @param {string} key the filter
+ * @param {string} name
+ */
+export function filterBy(key, name) {
+  return chooser("plain", { [key]: name }, { "data-key": key }, foreign(name));
+}
+
+/**
  * Gives `parent` this content. It changes only what differs, so focus, hover and selected text outlive a refresh.
+ * An element with a `data-key` only ever shows the thing with that key.
  * @param {Element} parent
  * @param {Content[]} content
  */
 export function patch(parent, ...content) {
-  const wanted = nodes(content);
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(node);
-    else if (old.isEqualNode(node)) return;
-    else if (old instanceof Element && node instanceof Element && old.tagName === node.tagName) {
-      for (const key of old.getAttributeNames()) if (!node.hasAttribute(key)) old.removeAttribute(key);
-      for (const { name, value } of node.attributes) old.setAttribute(name, value);
-      patch(old, ...node.childNodes);
-    } else old.replaceWith(node);
-  });
+  const unused = Map.groupBy([...parent.childNodes], identity);
+  const children = nodes(content).map((node) => update(unused.get(identity(node))?.shift(), node));
+  for (const node of [...unused.values()].flat()) node.remove();
+
+  let next = parent.firstChild;
+  for (const child of children) {
+    // A node that is moved loses its focus and selection, so the others move around it.
+    if (child === next || (child.parentNode === parent && isInUse(child))) next = child.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/** @param {Node} node */
+function identity(node) {
+  return `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
+}
+
+/**
+ * @param {Node | undefined} old
+ * @param {Node} node
+ */
+function update(old, node) {
+  if (!old) return node;
+  if (old.isEqualNode(node)) return old;
+  if (old instanceof Element && node instanceof Element) {
+    for (const key of old.getAttributeNames()) if (!node.hasAttribute(key)) old.removeAttribute(key);
+    for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    patch(old, ...node.childNodes);
+  } else old.nodeValue = node.nodeValue;
+  return old;
+}
+
+/** @param {Node} node */
+function isInUse(node) {
+  return node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
 }
 
 /** @param {Content[]} content */

@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and names as people read them.
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
@@ -37,6 +37,23 @@ export function span(seconds) {
   return `${Math.floor(whole / 86400)}d ${Math.floor(whole / 3600) % 24}h`;
 }
 
+/** @param {number} seconds */
+export function ago(seconds) {
+  if (seconds < 120) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min ago`;
+  return `${count(Math.floor(seconds / 3600))} h ago`;
+}
+
+/**
+ * The first few of a list, and how many more there are.
+ * @param {string[]} names
+ * @param {number} most
+ */
+export function few(names, most) {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${count(rest)} more` : "");
+}
+
 /**
  * Splits `host:port` or `[host]:port`.
  * @param {string} address
@@ -44,4 +61,12 @@ export function span(seconds) {
 export function hostAndPort(address) {
   const colon = address.lastIndexOf(":");
   return { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
+}
+
+/**
+ * The IP address in `address:port`, as the `client` filter takes it.
+ * @param {string} address
+ */
+export function ipOf(address) {
+  return hostAndPort(address).host.replace(/^\[|\]$/g, "");
 }

@@ -1,156 +1,134 @@
-// Polls /status and shows it. The filters live in the address's fragment, so a view can be linked to.
+// Shows the poller's last answer, and passes on what the reader does.
 
 import { clusterCard } from "./cluster.js";
-import { byId, html, patch } from "./dom.js";
-import { span } from "./format.js";
+import { byId, patch } from "./dom.js";
+import { toggleFold } from "./fold.js";
+import { staleness } from "./freshness.js";
+import { alerts, showHeader } from "./header.js";
+import { Poller } from "./poller.js";
 import { Rates } from "./rates.js";
-import { PAGE_SIZE, showSessions } from "./sessions.js";
+import { showRefusals } from "./refusals.js";
+import { showSessions } from "./sessions.js";
 import { totals } from "./totals.js";
+import { showUsers } from "./users.js";
+import { changeView, currentView, isLinkedView } from "./view.js";
 
-const INTERVAL_MS = 2000;
-const TIMEOUT_MS = 10_000;
+const TICK_MS = 500;
 const TYPING_PAUSE_MS = 150;
-const TOKEN_KEY = "kafgate-token";
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const tokenField = /** @type {HTMLInputElement} */ (byId("token"));
 const rates = new Rates();
-let isPaused = false;
-let timer = 0;
-let request = new AbortController();
+const poller = new Poller(onResult);
+let typingTimer = 0;
+/** The letters of one search are one step for Back. */
+let isTyping = false;
+/** A link is to some sessions, so the page goes to them once they are there. */
+let isFollowingLink = false;
 
-function currentView() {
-  return new URLSearchParams(location.hash.slice(1));
-}
-
-/**
- * @param {URLSearchParams} changes an empty value removes that filter
- * @param {number} delay
- */
-function choose(changes, delay) {
-  const view = currentView();
-  view.delete("offset");
-  for (const [key, value] of changes) {
-    if (value) view.set(key, value);
-    else view.delete(key);
+function onResult() {
+  const { answer, failure } = poller;
+  if (answer && !failure) {
+    rates.add(answer);
+    // The sessions of this page have ended.
+    if (!answer.badFilter && answer.status.sessions.length === 0 && answer.view.has("offset"))
+      choose(new URLSearchParams(), "replaceState");
   }
-  history.replaceState(null, "", `#${view}`);
-  refreshAfter(delay);
+  show();
+  if (failure?.kind === "locked") tokenField.focus();
+  if (failure || !isFollowingLink) return;
+  isFollowingLink = false;
+  goToSessions();
 }
 
-/** @param {number} delay */
-function refreshAfter(delay) {
-  request.abort();
-  clearTimeout(timer);
-  timer = setTimeout(refresh, delay);
+function goToSessions() {
+  byId("session-card").focus({ preventScroll: true });
+  byId("session-card").scrollIntoView();
 }
 
-async function refresh() {
-  request = new AbortController();
-  const { signal } = request;
-  const view = currentView();
-  view.set("limit", String(PAGE_SIZE));
-  try {
-    const answer = await fetch(`status?${view}`, {
-      headers: authorization(),
-      signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
-    });
-    if (answer.status === 401) return askForToken();
-    if (answer.ok) show(await answer.json(), view);
-    else showFailure(answer.status === 400 ? "Bad filter" : "Refused", await answer.text(), answer.status === 400);
-  } catch (error) {
-    if (signal.aborted) return;
-    showFailure("No answer", `kafgate does not answer (${error}).`, false);
-  }
-  if (!isPaused && !document.hidden)
-    timer = setTimeout(refresh, rates.history.length < 2 ? INTERVAL_MS / 2 : INTERVAL_MS);
+function show() {
+  const now = Date.now();
+  const stale = staleness(poller, now);
+  const isLocked = poller.failure?.kind === "locked";
+  const answer = isLocked ? null : poller.answer;
+  showHeader(answer, stale, now);
+  byId("login").hidden = !isLocked;
+  byId("status").hidden = !answer;
+  byId("status").classList.toggle("stale", stale !== null);
+  if (!answer) return;
+
+  // A pause is for reading the figures. Otherwise a rate is current or not shown.
+  const isLost = stale !== null && !poller.isPaused;
+  if (isLost) rates.forget();
+  /** @type {Scene} */
+  const scene = { ...answer, rates, age: stale && Math.max(now - answer.at, 0) / 1000 };
+  const card = document.activeElement?.closest("section[tabindex]");
+  patch(byId("alerts"), ...alerts(scene, now));
+  patch(byId("totals"), ...totals(scene, isLost ? now : answer.at));
+  showUsers(scene);
+  showRefusals(scene);
+  patch(byId("clusters"), ...answer.status.clusters.map((cluster) => clusterCard(cluster, scene)));
+  showSessions(scene);
+  // What had the focus is gone, and Tab should go on from near there.
+  if (card instanceof HTMLElement && document.activeElement === document.body) card.focus({ preventScroll: true });
 }
 
-/** @returns {HeadersInit} */
-function authorization() {
-  const token = sessionStorage.getItem(TOKEN_KEY);
-  // A header holds bytes, and a token may have any letter.
-  return token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {};
-}
-
-/**
- * @param {Status} status
- * @param {URLSearchParams} view
- */
-function show(status, view) {
-  // The sessions of this page have ended.
-  if (status.sessions.length === 0 && view.has("offset")) return choose(new URLSearchParams(), 0);
-  rates.add(status);
-  if (status.draining) showState("Draining", "warn");
-  else if (status.ready) showState("Ready", "good");
-  else showState("Not ready", "bad");
-  patch(byId("process"), `${status.version} · pid ${status.pid} · up ${span(status.uptime_seconds)}`);
-  patch(byId("totals"), ...totals(status, rates.history));
-  patch(byId("clusters"), ...status.clusters.map((cluster) => clusterCard(cluster, rates, view)));
-  showSessions(status, view);
-  byId("status").hidden = false;
-  byId("status").classList.remove("stale");
-  byId("notice").hidden = byId("login").hidden = true;
-}
-
-/**
- * What was shown last stays, greyed out.
- * @param {string} state
- * @param {string} cause
- * @param {boolean} blamesFilters
- */
-function showFailure(state, cause, blamesFilters) {
-  showState(state, "bad");
-  patch(byId("notice"), cause, blamesFilters && html("a", { href: "#" }, "Clear the filters"));
-  byId("notice").hidden = false;
-  byId("status").classList.add("stale");
-}
-
-function askForToken() {
-  showState("Locked", "warn");
-  patch(byId("notice"), "That is not the admin token.");
-  byId("notice").hidden = sessionStorage.getItem(TOKEN_KEY) === null;
-  sessionStorage.removeItem(TOKEN_KEY);
-  byId("status").hidden = true;
-  byId("login").hidden = false;
-  tokenField.focus();
-}
-
-/**
- * @param {string} state
- * @param {string} tone
- */
-function showState(state, tone) {
-  patch(byId("state"), state);
-  byId("state").className = `pill ${tone}`;
-  document.title = `${state} · kafgate`;
+/** @type {typeof changeView} */
+function choose(changes, step) {
+  changeView(changes, step);
+  poller.refresh();
 }
 
 function followAddress() {
+  clearTimeout(typingTimer);
+  isTyping = false;
+  isFollowingLink = isLinkedView();
   search.value = currentView().get("search") ?? "";
-  refreshAfter(0);
+  poller.refresh();
 }
 
 document.addEventListener("click", ({ target }) => {
-  const choice = target instanceof Element && target.closest("[data-choice]")?.getAttribute("data-choice");
-  if (choice) choose(new URLSearchParams(choice), 0);
+  const button = target instanceof Element ? target.closest("[data-choice]") : null;
+  // A drag that selects a button's text ends in a click.
+  if (!button || (!getSelection()?.isCollapsed && button.contains(getSelection()?.anchorNode ?? null))) return;
+  changeView(new URLSearchParams(button.getAttribute("data-choice") ?? ""), "pushState");
+  followAddress();
+  // The result is at the top of the session table, which may be out of sight.
+  if (!button.matches("th *, [aria-pressed=true]")) goToSessions();
 });
-search.addEventListener("input", () => choose(new URLSearchParams({ search: search.value }), TYPING_PAUSE_MS));
+document.addEventListener("click", ({ target }) => {
+  const list = target instanceof Element && target.getAttribute("data-fold");
+  if (!list) return;
+  toggleFold(list);
+  show();
+});
+search.addEventListener("input", () => {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(() => {
+    choose(new URLSearchParams({ search: search.value }), isTyping ? "replaceState" : "pushState");
+    isTyping = true;
+  }, TYPING_PAUSE_MS);
+});
+search.addEventListener("focus", () => {
+  isTyping = false;
+});
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem(TOKEN_KEY, tokenField.value.trim());
+  poller.logIn(tokenField.value.trim());
   tokenField.value = "";
-  refreshAfter(0);
 });
 byId("pause").addEventListener("click", () => {
-  isPaused = !isPaused;
-  patch(byId("pause"), isPaused ? "Resume" : "Pause");
-  byId("pause").classList.toggle("primary", isPaused);
-  if (isPaused) clearTimeout(timer);
-  else refreshAfter(0);
+  poller.togglePause();
+  patch(byId("pause"), poller.isPaused ? "Resume" : "Pause");
+  byId("pause").classList.toggle("primary", poller.isPaused);
+  show();
 });
+// A hidden tab goes on asking, for its title, but the browser may have slowed its timers.
 document.addEventListener("visibilitychange", () => {
-  if (!document.hidden && !isPaused) refreshAfter(0);
+  if (document.hidden) return;
+  if (!poller.isPaused) poller.refresh();
+  show();
 });
 window.addEventListener("hashchange", followAddress);
+setInterval(() => staleness(poller, Date.now()) && show(), TICK_MS);
 followAddress();

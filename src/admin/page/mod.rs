@@ -13,9 +13,10 @@ macro_rules! files {
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let parts = files! {
-        "text/javascript": "cluster.js", "dom.js", "format.js", "main.js", "picture.js", "rates.js";
-        "text/javascript": "sessions.js", "totals.js";
-        "text/css": "picture.css", "sessions.css", "style.css";
+        "text/javascript": "cluster.js", "dom.js", "fold.js", "format.js", "freshness.js", "header.js", "health.js";
+        "text/javascript": "main.js", "notes.js", "picture.js", "poller.js", "rates.js", "refusals.js", "sessions.js";
+        "text/javascript": "totals.js", "users.js", "view.js", "wires.js";
+        "text/css": "header.css", "picture.css", "sessions.css", "style.css", "summary.css";
         "image/svg+xml": "icon.svg";
     };
     let index = Router::new().route("/", get(axum::response::Html(include_str!("index.html"))));

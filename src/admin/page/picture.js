@@ -1,19 +1,14 @@
 // Clients, endpoints and brokers, in three columns with wires between them.
 
-import { chooser, html, svg } from "./dom.js";
-import { count, counted, hostAndPort, speed } from "./format.js";
+import { chooser, foreign, html, svg } from "./dom.js";
+import { count, counted, hostAndPort } from "./format.js";
+import { STATES } from "./health.js";
+import { brokerWires, clientWires } from "./wires.js";
 
-/** @type {Record<Broker["state"], string>} */
-export const TONES = { up: "good", checking: "warn", absent: "warn", down: "bad", barred: "bad", portless: "bad" };
-/** From one box to the next, as in picture.css. Each column is centred, so wires need no measuring. */
-const ROW = 60;
 /** With more brokers than this, each gets a tile and not a row. */
 const MOST_ROWS = 7;
-
-/**
- * A row of the endpoint column.
- * @typedef {{ box: Element, brokers: (number | null)[], tone: string, rate: number }} Lane
- */
+/** The session table, one click away, has the whole of a longer id. */
+const LONGEST_ID = 64;
 
 /**
  * @param {Cluster} cluster
@@ -46,19 +41,19 @@ export function picture(cluster, rates, view) {
     : html(
         "div.column",
         {},
-        ghost("Any live broker"),
+        html("div.box.ghost.any", {}, "Any live broker"),
         ...cluster.brokers.map((broker) => brokerBox(cluster, broker, view)),
       );
-  const titles = ["Clients", "", "kafgate endpoints", "", isDense ? "Brokers, with traffic as a bar" : "Brokers"];
-  const height = ROW * Math.max(clients.length, lanes.length);
   return html(
     `div.picture.${isDense ? "dense" : ""}`,
     {},
-    ...titles.map((title) => html("span.title", {}, title)),
+    html("span.title", {}, "Clients"),
     html("div.column", {}, ...clients),
-    clientWires(cluster.busiest_clients, clients.length, lanes, height, view.get("client")),
+    clientWires(cluster.busiest_clients, clients.length, lanes, view.get("client")),
+    html("span.title", {}, "kafgate endpoints"),
     html("div.column.gate", {}, ...lanes.map((lane) => lane.box)),
-    brokerWires(lanes, height),
+    brokerWires(lanes),
+    html("span.title", {}, isDense ? "Brokers, with traffic as a bar" : "Brokers"),
     brokers,
   );
 }
@@ -72,7 +67,7 @@ function brokerLane(broker, rateOf) {
   const box = broker.endpoint
     ? endpointBox(broker.endpoint, `broker ${broker.id}`, broker.traffic.sessions)
     : ghost("No port");
-  return { box, brokers: [broker.id], tone: TONES[broker.state], rate: rateOf(broker) };
+  return { box, brokers: [broker.id], tone: STATES[broker.state].tone, rate: rateOf(broker) };
 }
 
 /**
@@ -104,7 +99,7 @@ function rangeLane(brokers, rateOf) {
 function lines(name, aside, detail, detailAside) {
   return [
     html("span.line", {}, html("b", {}, name), aside),
-    html("span.line.quiet", {}, html("bdi", {}, detail), detailAside),
+    html("span.line.quiet", {}, html("span", {}, detail), detailAside),
   ];
 }
 
@@ -121,7 +116,7 @@ function ghost(text) {
 function endpointBox(address, leadsTo, sessions) {
   return html(
     "div.box",
-    { title: address },
+    { "data-key": address },
     ...lines(address, null, leadsTo, html("span", {}, counted(sessions, "session"))),
   );
 }
@@ -138,9 +133,20 @@ function clientBox(client, view) {
   return chooser(
     "box",
     { client: isChosen ? "" : client.address },
-    { "aria-pressed": String(isChosen), title: client.address },
-    ...lines(client.address, sessions, client.client_ids.join(", "), missed),
+    { "aria-pressed": String(isChosen), "data-key": client.address },
+    ...lines(client.address, sessions, foreign(client.client_ids.map(shortened).join(", ")), missed),
   );
+}
+
+/**
+ * Ids tend to differ at the end, so the middle goes.
+ * @param {string} id
+ */
+function shortened(id) {
+  const letters = [...id];
+  return letters.length > LONGEST_ID
+    ? letters.toSpliced(LONGEST_ID / 2, letters.length - LONGEST_ID, "…").join("")
+    : id;
 }
 
 /**
@@ -149,15 +155,8 @@ function clientBox(client, view) {
  * @param {URLSearchParams} view
  */
 function brokerBox(cluster, broker, view) {
-  const state = html(`span.pill.${TONES[broker.state]}`, {}, broker.state);
-  return brokerChooser(
-    "box",
-    cluster,
-    broker,
-    view,
-    [],
-    lines(`Broker ${broker.id}`, state, realAddress(broker), null),
-  );
+  const state = html(`span.pill.${STATES[broker.state].tone}`, {}, broker.state);
+  return brokerChooser("box", cluster, broker, view, lines(`Broker ${broker.id}`, state, realAddress(broker), null));
 }
 
 /**
@@ -174,7 +173,7 @@ function tile(cluster, broker, rate, busiest, view) {
     svg("rect", { width: `${(100 * rate) / busiest}%`, height: "100%" }),
   );
   const content = [html("span", {}, String(broker.id)), bar];
-  return brokerChooser(`tile.${TONES[broker.state]}`, cluster, broker, view, [speed(rate)], content);
+  return brokerChooser(`tile.${STATES[broker.state].tone}`, cluster, broker, view, content);
 }
 
 /**
@@ -182,74 +181,27 @@ function tile(cluster, broker, rate, busiest, view) {
  * @param {Cluster} cluster
  * @param {Broker} broker
  * @param {URLSearchParams} view
- * @param {string[]} facts more lines for the tooltip
  * @param {Content[]} content
  */
-function brokerChooser(classes, cluster, broker, view, facts, content) {
+function brokerChooser(classes, cluster, broker, view, content) {
   const isChosen = view.get("cluster") === cluster.name && view.get("broker") === String(broker.id);
   const changes = isChosen ? { cluster: "", broker: "" } : { cluster: cluster.name, broker: String(broker.id) };
   const label = `Broker ${broker.id}: ${broker.state}`;
-  const route = `${broker.endpoint ?? "no port"} → ${realAddress(broker)}`;
-  const title = [label, route, counted(broker.traffic.sessions, "session"), ...facts].join("\n");
-  return chooser(classes, changes, { "aria-pressed": String(isChosen), "aria-label": label, title }, ...content);
+  const attributes = {
+    "aria-pressed": String(isChosen),
+    "aria-label": label,
+    "data-key": broker.id,
+    title: route(broker),
+  };
+  return chooser(classes, changes, attributes, ...content);
+}
+
+/** @param {Broker} broker */
+export function route(broker) {
+  return `${broker.endpoint ?? "no port"} → ${realAddress(broker)}`;
 }
 
 /** @param {Broker} broker */
 function realAddress(broker) {
   return broker.dialled === broker.real ? broker.real : `${broker.real} via ${broker.dialled}`;
-}
-
-/**
- * The middle of one of `rows` boxes.
- * @param {number} index
- * @param {number} rows
- * @param {number} height
- */
-function middle(index, rows, height) {
-  return height / 2 + ROW * (index - (rows - 1) / 2);
-}
-
-/**
- * A wire for each endpoint in use. The chosen client also gets a broken one for each that it has not reached.
- * @param {ClientAddress[]} clients
- * @param {number} rows
- * @param {Lane[]} lanes
- * @param {number} height
- * @param {string | null} chosen
- */
-function clientWires(clients, rows, lanes, height, chosen) {
-  const wires = clients.flatMap((client, from) =>
-    lanes.map((lane, to) => {
-      const isChosen = client.address === chosen;
-      const isUsed = lane.brokers.some((id) => client.endpoints.includes(id));
-      const isMissed = isChosen && lane.brokers.some((id) => id !== null && client.unreached.includes(id));
-      const [y1, y2] = [middle(from, rows, height), middle(to, lanes.length, height)];
-      const kind = isUsed ? (isChosen ? "chosen" : chosen ? "faint" : "") : "warn";
-      return (isUsed || isMissed) && svg(`path.wire.${kind}`, { d: `M0 ${y1}C50 ${y1} 50 ${y2} 100 ${y2}` });
-    }),
-  );
-  return svg(
-    "svg.wires",
-    { height, viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", "aria-hidden": "true" },
-    ...wires,
-  );
-}
-
-/**
- * A wire is as thick as its share of the traffic.
- * @param {Lane[]} lanes
- * @param {number} height
- */
-function brokerWires(lanes, height) {
-  const busiest = Math.max(...lanes.map((lane) => lane.rate), 1024);
-  const wires = lanes.flatMap((lane, index) => {
-    const y = middle(index, lanes.length, height);
-    const kind = lane.tone !== "good" ? lane.tone : lane.rate > 0 ? "busy" : "";
-    const width = 1.5 + (4.5 * lane.rate) / busiest;
-    return [
-      svg(`line.wire.${kind}`, { x1: 0, x2: "100%", y1: y, y2: y, "stroke-width": width }),
-      lane.rate > 0 && svg("text", { x: "50%", y: y - 9 }, speed(lane.rate)),
-    ];
-  });
-  return svg("svg.wires", { height }, ...wires);
 }

@@ -1,41 +1,48 @@
 // The session table. kafgate searches, sorts and pages it, so its size here does not depend on the number of sessions.
 
-import { byId, chooser, html, patch } from "./dom.js";
-import { count, counted, hostAndPort, size, span } from "./format.js";
+import { byId, chooser, filterBy, foreign, html, patch } from "./dom.js";
+import { count, hostAndPort, ipOf, size, span } from "./format.js";
+import { notes } from "./notes.js";
+import { PAGE_SIZE } from "./poller.js";
+import { FILTERS } from "./view.js";
 
-export const PAGE_SIZE = 50;
 /** Longer than a long poll or a client's usual request timeout. */
 const LONG_WAIT_SECONDS = 30;
-const MOST_ENDPOINTS = 12;
-const CHIPS = ["cluster", "broker", "client", "client_id", "upstream_port"];
-/** @type {{ title: string, sort?: string, isNumber?: boolean }[]} */
+/** @type {{ title: string, sort?: string, isNumber?: boolean, cell: (session: Session, status: Status) => Content[] }[]} */
 const COLUMNS = [
-  { title: "Client", sort: "client" },
-  { title: "Client id", sort: "client_id" },
-  { title: "Software" },
-  { title: "Broker", sort: "broker" },
-  { title: "Upstream source" },
-  { title: "Age", sort: "age", isNumber: true },
-  { title: "To broker", sort: "bytes_to_broker", isNumber: true },
-  { title: "To client", sort: "bytes_to_client", isNumber: true },
-  { title: "Oldest request", sort: "oldest_request", isNumber: true },
+  { title: "Client", sort: "client", cell: client },
+  { title: "User", sort: "user", cell: identity },
+  { title: "Entry", sort: "entry", cell: ({ entry }) => [entry !== null && filterBy("entry", entry)] },
+  {
+    title: "Client id",
+    sort: "client_id",
+    cell: ({ client_id: id, software }) => [
+      id !== null && foreign(id),
+      software !== null && html("small", {}, foreign(software)),
+    ],
+  },
+  { title: "Broker", sort: "broker", cell: broker },
+  { title: "Upstream port", cell: source },
+  { title: "Age", sort: "age", isNumber: true, cell: (session) => [span(session.age_seconds)] },
+  { title: "To broker", sort: "bytes_to_broker", isNumber: true, cell: (session) => [size(session.bytes_to_broker)] },
+  { title: "To client", sort: "bytes_to_client", isNumber: true, cell: (session) => [size(session.bytes_to_client)] },
+  { title: "Oldest request", sort: "oldest_request", isNumber: true, cell: oldestRequest },
 ];
 
-/**
- * @param {Status} status
- * @param {URLSearchParams} view
- */
-export function showSessions(status, view) {
+/** @param {Scene} scene */
+export function showSessions(scene) {
+  const { status, view } = scene;
   const { open_sessions: open, matching_sessions: matching } = status;
   patch(byId("count"), matching === open ? `${count(open)} open` : `${count(matching)} of ${count(open)} match`);
-  patch(byId("chips"), ...CHIPS.map((key) => view.has(key) && chip(key, view.get(key))));
-  patch(byId("reach"), status.reach && reach(status.reach, view.get("client")));
+  patch(byId("chips"), ...FILTERS.map((key) => view.has(key) && chip(key, view.get(key) ?? "")));
+  patch(byId("notes"), ...notes(scene));
+  byId("sessions").hidden = byId("pages").hidden = scene.badFilter !== null;
 
-  const rows = status.sessions.map((session) => row(session, status.clusters.length > 1));
+  const rows = status.sessions.map((session) => row(session, status));
   const nothing = html("td.nothing", { colspan: COLUMNS.length }, open ? "No session matches." : "No session is open.");
   patch(
     byId("sessions"),
-    html("thead", {}, html("tr", {}, ...COLUMNS.map((column) => heading(column, view.get("sort") ?? "age")))),
+    html("thead", {}, html("tr", {}, ...COLUMNS.map((column) => heading(column, view)))),
     html("tbody", {}, ...rows, rows.length === 0 && html("tr", {}, nothing)),
   );
   patch(byId("pages"), ...pages(Number(view.get("offset")), matching));
@@ -43,81 +50,90 @@ export function showSessions(status, view) {
 
 /**
  * @param {string} key
- * @param {string | null} value
+ * @param {string} value
  */
 function chip(key, value) {
-  return chooser("chip", { [key]: "" }, { title: "Remove this filter" }, `${key.replace("_", " ")} ${value} ×`);
-}
-
-/**
- * @param {NonNullable<Status["reach"]>} endpoints
- * @param {string | null} client
- */
-function reach(endpoints, client) {
-  const missed = endpoints.filter((endpoint) => !endpoint.reached);
-  if (missed.length === 0) return html("p.notice.good", {}, `${client} has reached every endpoint.`);
-  const rest = missed.length - MOST_ENDPOINTS;
-  return html(
-    "p.notice.warn",
-    {},
-    html("b", {}, `${client} has not reached ${count(missed.length)} of ${counted(endpoints.length, "endpoint")}: `),
-    missed
-      .slice(0, MOST_ENDPOINTS)
-      .map((endpoint) => endpoint.endpoint)
-      .join(", "),
-    rest > 0 && ` and ${count(rest)} more`,
-    ". A client dials only the brokers that it needs. If it times out on one of these, look for a firewall.",
-  );
+  const name = key.replace("_", " ");
+  const attributes = { "aria-label": `Remove the filter ${name} ${value}`, "data-key": key };
+  return chooser("chip", { [key]: "" }, attributes, `${name} `, foreign(value), " ×");
 }
 
 /**
  * @param {(typeof COLUMNS)[number]} column
- * @param {string} order
+ * @param {URLSearchParams} view
  */
-function heading({ title, sort, isNumber }, order) {
-  const direction = isNumber ? "descending" : "ascending";
-  const attributes = { scope: "col", "aria-sort": sort === order ? direction : null };
-  return html(`th.${isNumber ? "number" : ""}`, attributes, sort ? chooser("plain", { sort }, {}, title) : title);
-}
-
-/**
- * @param {Session} session
- * @param {boolean} namesCluster
- */
-function row(session, namesCluster) {
-  const { host, port } = hostAndPort(session.client);
-  const address = host.replace(/^\[|\]$/g, "");
-  const source = session.upstream_source && hostAndPort(session.upstream_source);
-  const cluster = namesCluster && session.cluster && html("span.quiet", {}, `${session.cluster} / `);
-  const oldest = session.oldest_request;
+function heading({ title, sort, isNumber = false }, view) {
+  if (!sort) return html("th.unsorted", { scope: "col" }, title);
+  const isChosen = sort === (view.get("sort") ?? "age");
+  const isReversed = view.get("reverse") === "true";
+  const direction = isNumber === isReversed ? "ascending" : "descending";
   return html(
-    "tr",
-    {},
-    html("td", {}, chooser("plain", { client: address }, {}, host), html("span.quiet", {}, `:${port}`)),
-    foreignText("", session.client_id),
-    foreignText("quiet", session.software),
-    html("td", {}, cluster, String(session.broker ?? "–"), session.via_bootstrap && html("span.tag", {}, "bootstrap")),
-    source ? html("td", {}, html("span.quiet", {}, `${source.host}:`), String(source.port)) : html("td.quiet", {}, "–"),
-    html("td.number", {}, span(session.age_seconds)),
-    html("td.number", {}, size(session.bytes_to_broker)),
-    html("td.number", {}, size(session.bytes_to_client)),
-    oldest
-      ? html(
-          `td.number.${oldest.age_seconds > LONG_WAIT_SECONDS ? "late" : ""}`,
-          { title: `${counted(session.requests_in_flight, "request")} in flight` },
-          `${oldest.api} ${span(oldest.age_seconds)}`,
-        )
-      : html("td.number.quiet", {}, "–"),
+    `th.${isNumber ? "number" : ""}`,
+    { scope: "col", "aria-sort": isChosen ? direction : null },
+    chooser("plain", { sort, reverse: isChosen && !isReversed ? "true" : "" }, {}, title),
   );
 }
 
 /**
- * What a client chose to be called. Neither its length nor its direction may disturb the row.
- * @param {string} classes
- * @param {string | null} text
+ * @param {Session} session
+ * @param {Status} status
  */
-function foreignText(classes, text) {
-  return html(`td.${classes}`, {}, html("bdi", { title: text }, text ?? "–"));
+function row(session, status) {
+  // On a narrow screen each cell carries its column's title.
+  const cells = COLUMNS.map(({ title, isNumber, cell }) =>
+    html(`td.${isNumber ? "number" : ""}`, { "data-title": title }, ...cell(session, status)),
+  );
+  return html("tr", { "data-key": `${status.instance} ${session.id}` }, ...cells);
+}
+
+/** @param {Session} session */
+function client({ client }) {
+  const { host, port } = hostAndPort(client);
+  return [chooser("plain", { client: ipOf(client) }, {}, host), html("span.quiet.port", {}, `:${port}`)];
+}
+
+/** @param {Session} session */
+function identity({ user, subject, acts_as: principal }) {
+  return [
+    user !== null && filterBy("user", user),
+    subject !== null && html(user === null ? "div" : "small", { "data-key": "subject" }, filterBy("subject", subject)),
+    principal !== null && html("small", {}, "acts as ", filterBy("user", principal)),
+  ];
+}
+
+/**
+ * @param {Session} session
+ * @param {Status} status
+ */
+function broker({ cluster, broker, via_bootstrap: isBootstrap }, { clusters }) {
+  return [
+    broker !== null && String(broker),
+    clusters.length > 1 && cluster !== null && html("small", {}, cluster),
+    isBootstrap && html("small", {}, "bootstrap"),
+  ];
+}
+
+/**
+ * kafgate's end of the connection to the broker.
+ * @param {Session} session
+ */
+function source({ upstream_source: address }) {
+  if (address === null) return [];
+  const { host, port } = hostAndPort(address);
+  return [String(port), html("small", {}, host)];
+}
+
+/** @param {Session} session */
+function oldestRequest({ oldest_request: oldest, requests_in_flight: inFlight }) {
+  if (!oldest) return [];
+  return [
+    html(
+      `span.${oldest.age_seconds > LONG_WAIT_SECONDS ? "late" : ""}`,
+      {},
+      `${oldest.api} ${span(oldest.age_seconds)}`,
+    ),
+    inFlight > 1 && html("small", {}, `${count(inFlight)} in flight`),
+  ];
 }
 
 /**
@@ -128,7 +144,7 @@ function pages(offset, matching) {
   if (matching <= PAGE_SIZE && offset === 0) return [];
   /** @type {(title: string, to: number, isPossible: boolean) => Element} */
   const step = (title, to, isPossible) =>
-    chooser("", { offset: to > 0 ? String(to) : "" }, { disabled: isPossible ? null : "" }, title);
+    chooser("", { offset: to > 0 ? String(to) : "" }, { disabled: isPossible ? null : "", "data-key": title }, title);
   const last = Math.min(offset + PAGE_SIZE, matching);
   return [
     html("span.quiet", {}, `${count(offset + 1)} to ${count(last)} of ${count(matching)}`),

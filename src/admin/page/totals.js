@@ -2,27 +2,26 @@
 
 import { html, svg } from "./dom.js";
 import { count, speed } from "./format.js";
-import { HISTORY } from "./rates.js";
+import { NEAR_LIMIT } from "./health.js";
+import { HISTORY_MS } from "./rates.js";
 
 /**
- * @param {Status} status
- * @param {Rate[]} history
+ * @param {Scene} scene
+ * @param {number} end the time at the right edge of the graphs
  */
-export function totals(status, history) {
+export function totals({ status, rates }, end) {
   const brokers = status.clusters.flatMap((cluster) => cluster.brokers);
   const up = brokers.filter((broker) => broker.state === "up").length;
-  const trend = (/** @type {keyof Rate} */ key) => history.map((rate) => rate[key]);
+  const { open_sessions: open, session_limit: limit } = status;
+  /** @type {(title: string, key: keyof Rate, format: (value: number) => string) => Element} */
+  const rate = (title, key, format) =>
+    figure(title, [rates.total ? format(rates.total[key]) : "–"], graph(rates.history, key, end));
   return [
     share("Brokers up", up, brokers.length, "good.health"),
-    share(
-      "Sessions",
-      status.open_sessions,
-      status.session_limit,
-      status.open_sessions > 0.8 * status.session_limit ? "bad" : "",
-    ),
-    rate("To brokers", trend("toBroker"), speed),
-    rate("To clients", trend("toClient"), speed),
-    rate("Requests", trend("requests"), (requests) => `${count(requests)}/s`),
+    share("Sessions", open, limit, open > NEAR_LIMIT * limit ? "bad" : ""),
+    rate("To brokers", "toBroker", speed),
+    rate("To clients", "toClient", speed),
+    rate("Requests", "requests", (requests) => `${count(requests)}/s`),
   ];
 }
 
@@ -47,24 +46,31 @@ function share(title, part, whole, tone) {
 }
 
 /**
- * @param {string} title
- * @param {number[]} values
- * @param {(value: number) => string} format
+ * Time runs evenly from left to right, and the line breaks wherever the rate is not known.
+ * @param {Sample[]} history
+ * @param {keyof Rate} key
+ * @param {number} end
  */
-function rate(title, values, format) {
-  const top = Math.max(...values, 1);
+function graph(history, key, end) {
+  const top = Math.max(...history.map(({ rate }) => rate?.[key] ?? 0), 1);
   // The line fills the width from the first samples on, and tightens as they gather.
-  const step = HISTORY / Math.max(values.length - 1, 1);
-  const line = values.map((value, index) => `${index * step},${25 - (22 * value) / top}`).join(" ");
-  return figure(
-    title,
-    [values.length > 0 ? format(values[values.length - 1]) : "–"],
-    svg(
-      "svg",
-      { viewBox: `0 0 ${HISTORY} 26`, preserveAspectRatio: "none", "aria-hidden": "true" },
-      values.length > 1 && svg("polygon.area", { points: `0,26 ${line} ${HISTORY},26` }),
-      values.length > 1 && svg("polyline.trend", { points: line }),
-    ),
+  const start = Math.max(history[0].at, end - HISTORY_MS);
+  const x = (/** @type {number} */ at) => (100 * (at - start)) / Math.max(end - start, 1);
+  /** @type {number[][][]} */
+  const lines = [];
+  history.forEach(({ at, rate }, index) => {
+    if (!rate || index === 0) return;
+    const [y, before] = [25 - (22 * rate[key]) / top, history[index - 1]];
+    if (!before.rate || lines.length === 0) lines.push([[x(before.at), y]]);
+    lines[lines.length - 1].push([x(at), y]);
+  });
+  return svg(
+    "svg",
+    { viewBox: "0 0 100 26", preserveAspectRatio: "none", "aria-hidden": "true" },
+    ...lines.flatMap((line) => [
+      svg("polygon.area", { points: `${line[0][0]},26 ${line.join(" ")} ${line[line.length - 1][0]},26` }),
+      svg("polyline.trend", { points: line.join(" ") }),
+    ]),
   );
 }
 

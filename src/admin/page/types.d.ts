@@ -3,6 +3,7 @@
 type Status = {
   version: string;
   pid: number;
+  instance: string;
   uptime_seconds: number;
   ready: boolean;
   draining: boolean;
@@ -10,6 +11,8 @@ type Status = {
   open_sessions: number;
   clusters: Cluster[];
   reach: { cluster: string; broker: number | null; endpoint: string; reached: boolean }[] | null;
+  client_seen: boolean | null;
+  refusals: Refusal[];
   matching_sessions: number;
   sessions: Session[];
 };
@@ -28,7 +31,18 @@ type Cluster = {
   brokers: Broker[];
   client_count: number;
   busiest_clients: ClientAddress[];
+  open_sessions: number;
+  session_limit: number | null;
+  entry_count: number;
+  entries: EntryTotal[];
+  user_count: number;
+  users: UserTotal[];
 };
+
+type Counters = { requests?: number; bytes_to_broker: number; bytes_to_client: number };
+type Traffic = Counters & { sessions: number };
+type UserTotal = Traffic & { user: string | null; subject: string | null };
+type EntryTotal = Traffic & { name: string | null; session_limit: number | null };
 
 type Broker = {
   id: number;
@@ -40,8 +54,6 @@ type Broker = {
   traffic: Traffic;
 };
 
-type Traffic = { sessions: number; requests: number; bytes_to_broker: number; bytes_to_client: number };
-
 type ClientAddress = {
   address: string;
   sessions: number;
@@ -50,10 +62,26 @@ type ClientAddress = {
   unreached: number[];
 };
 
-type Session = {
+type Client = {
   cluster: string | null;
   client: string;
   client_id: string | null;
+  user: string | null;
+  subject: string | null;
+  entry: string | null;
+};
+
+type Refusal = Client & {
+  age_seconds: number;
+  first_time: string;
+  count: number;
+  reason: string;
+  detail: string | null;
+};
+
+type Session = Client & {
+  id: number;
+  acts_as: string | null;
   software: string | null;
   via_bootstrap: boolean;
   broker: number | null;
@@ -65,6 +93,20 @@ type Session = {
   oldest_request: { api: string; age_seconds: number } | null;
 };
 
+// The page's own. Times are those of `Date.now()`.
+
+/** With `badFilter`, kafgate did not take `view`, and `status` has no sessions. */
+type Answer = { status: Status; view: URLSearchParams; badFilter: string | null; at: number };
+type Failure = { kind: "locked" | "refused" | "silent"; cause: string };
+type Staleness = { title: string; tone: string; cause: string };
+/** What the cards are drawn from. `age` is in seconds, and `null` while the data is live. */
+type Scene = Answer & { rates: import("./rates.js").Rates; age: number | null };
+type Problem = { tone: string; title: string; detail: string };
+
+/** A row of a picture's endpoint column. */
+type Lane = { box: Element; brokers: (number | null)[]; tone: string; rate: number };
+
+type Sample = { at: number; rate: Rate | null };
 /** For each second. */
 type Rate = { requests: number; toBroker: number; toClient: number };
 

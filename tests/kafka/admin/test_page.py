@@ -2,27 +2,14 @@
 
 import re
 
-from lab import INGRESS, tools
+from faults.scripted import METADATA
+from lab import INGRESS
 from playwright.sync_api import expect
 
+from .browsing import PAGE, ask, expect_nothing_cut_off, photograph, rows
 from .peers import ADMIN, session
 
-PAGE = f"http://{ADMIN}/"
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-
-
-def rows(page):
-    return page.locator("#sessions tbody tr")
-
-
-def photograph(page, name):
-    """Returns the page's background in each colour scheme."""
-    backgrounds = []
-    for scheme in ["light", "dark"]:
-        page.emulate_media(color_scheme=scheme)
-        page.screenshot(path=tools.LOGS / f"{name}-{scheme}.png")
-        backgrounds.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    return backgrounds
 
 
 def test_it_shows_live_traffic_and_loads_nothing_from_elsewhere(kafka, kafgate, client, ingress, zone, page):
@@ -46,8 +33,8 @@ def test_it_shows_live_traffic_and_loads_nothing_from_elsewhere(kafka, kafgate, 
     gate.kill()
     expect(page.get_by_role("alert")).to_contain_text("kafgate does not answer")
     kafgate("--bootstrap", f"{INGRESS}:1", "--listen", ingress, "--admin", ADMIN)
-    expect(page.get_by_role("status")).to_have_text("Not ready")
-    expect(page.locator(".problems")).to_contain_text("refused")
+    expect(page.get_by_role("status")).to_contain_text("Not ready")
+    expect(page.get_by_label("What is wrong")).to_contain_text("refused")
 
 
 def test_a_hostile_client_id_stays_text(kafka, kafgate, ingress, page, cleanup):
@@ -55,9 +42,9 @@ def test_a_hostile_client_id_stays_text(kafka, kafgate, ingress, page, cleanup):
     cleanup(session("10.0.0.71", ingress, f"{MARKUP}\u202e\n" + "W" * 5000))
     page.goto(f"{PAGE}#client_id={MARKUP}")
     expect(rows(page)).to_contain_text(MARKUP + r"\u{202e}\n")
-    expect(page.locator(".picture")).to_contain_text(MARKUP)
+    expect(page.locator(".picture")).to_contain_text(MARKUP[:28])
     expect(page.locator("main :is(img, script)")).to_have_count(0)
-    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)")
+    expect_nothing_cut_off(page)
 
 
 def test_off_loopback_it_asks_for_the_token(kafka, kafgate, ingress, page, tmp_path):
@@ -85,12 +72,19 @@ def test_off_loopback_it_asks_for_the_token(kafka, kafgate, ingress, page, tmp_p
     assert page.url == f"http://{INGRESS}:9180/"
 
 
-def test_it_is_usable_with_a_hundred_brokers_and_nine_thousand_sessions(
+def test_it_is_usable_with_a_hundred_brokers_a_thousand_entries_and_nine_thousand_sessions(
     hundred_brokers, kafgate, ingress, page, cleanup
 ):
-    kafgate("--bootstrap", hundred_brokers, "--listen", ingress, "--admin", ADMIN, "--broker-ports", "30000-30127")
+    entries = [{"name": f"team-{n}", "from": [f"10.1.{210 + n // 250}.{1 + n % 250}/32"]} for n in range(1000)]
+    cluster = {"bootstrap": hundred_brokers, "listen": ingress, "broker_ports": "30000-30127"}
+    kafgate(
+        config={"admin": {"listen": ADMIN}, "cluster": [cluster | {"client": entries, "unlisted_clients": "allow"}]}
+    )
     for n in range(8999):
-        cleanup(session(f"10.0.0.{100 + n % 91}", f"{INGRESS}:{30001 + n % 100}", f"app-{n}" if n < 100 else None))
+        source = entries[n % 1000]["from"][0].removesuffix("/32")
+        connection = cleanup(session(source, f"{INGRESS}:{30001 + n % 100}"))
+        if n < 300:
+            assert ask(connection, METADATA, client_id=f"app-{n}", body=bytes(4))
     needle = cleanup(session("10.0.0.71", f"{INGRESS}:30042", "needle"))
 
     page.goto(PAGE)
@@ -99,16 +93,20 @@ def test_it_is_usable_with_a_hundred_brokers_and_nine_thousand_sessions(
     expect(page.locator(".tile.good")).to_have_count(100)
     expect(rows(page)).to_have_count(50)
     photograph(page, "hundred-brokers")
+    # However much there is, the page holds the same few rows.
+    expect(page.get_by_label("Sessions by entry").get_by_role("button")).to_have_count(5)
+    expect(page.get_by_label("Who is connected")).to_contain_text("Only the 200 entries with the most sessions")
+    assert page.locator("*").count() < 3000
 
     page.get_by_role("button", name="Next").click()
     expect(rows(page).first).to_contain_text("app-50")
     page.get_by_label("Search sessions").fill("NEEDLE")
     expect(rows(page)).to_contain_text([f"10.0.0.71:{needle.getsockname()[1]}"])
     rows(page).get_by_role("button").click()
-    expect(page.locator("#reach")).to_contain_text("has not reached 100 of 101 endpoints")
+    expect(page.locator("#notes")).to_contain_text("has not reached 100 of 101 endpoints")
 
     page.goto(f"{PAGE}#sort=bytes_to_client")
     page.get_by_label("Broker 42: up").click()
-    expect(count).to_have_text("2 of 9,000 match")
+    expect(count).to_have_text("4 of 9,000 match")
     page.get_by_role("button", name="Client id").click()
-    expect(rows(page)).to_contain_text(["app-41", "needle"])
+    expect(rows(page)).to_contain_text(["app-141", "app-241", "app-41", "needle"])
