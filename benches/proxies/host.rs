@@ -1,4 +1,4 @@
-//! The place where a benchmark runs: a network namespace, a core for each side, the brokers and a certificate.
+//! The place where a benchmark runs: a network namespace, a core for each side, the brokers and certificates.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -8,11 +8,11 @@ use std::{env, fs};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tokio::runtime::Handle;
-use tokio_rustls::TlsConnector;
 
 use crate::Result;
-use crate::support::certificate::Leaf;
+use crate::network::{Network, run};
 use crate::support::raise_descriptor_limit;
+use crate::traffic::tls::Pki;
 use crate::traffic::{self, Node};
 
 /// Holds the real user id once the process is in its own namespace, where anyone may look like root.
@@ -23,7 +23,9 @@ pub struct Host {
     pub proxy_core: usize,
     pub is_root: bool,
     pub descriptor_limit: u64,
-    pub tls: TlsConnector,
+    pub network: Network,
+    pub pki: Pki,
+    pub admin_token: String,
     /// The thread of [`Node::Background`]. It runs only while the main thread has nothing to do.
     pub background: Handle,
     directory: tempfile::TempDir,
@@ -46,33 +48,32 @@ pub fn enter_own_network() -> Result<()> {
 
 impl Host {
     pub async fn prepare() -> Result<Self> {
-        run("ip", &["link", "set", "lo", "up"])?;
-        // BBR's pacing timers cost more than the differences that are measured here.
-        set_tcp("congestion_control", "reno")?;
-        // Sessions are opened faster than TIME_WAIT would free their ports.
-        set_tcp("max_tw_buckets", "0")?;
+        let (network, pki) = (Network::prepare()?, Pki::new(&Network::server_ips())?);
         let descriptor_limit = raise_descriptor_limit()?;
 
         let (load_core, proxy_core) = take_a_core()?;
-        traffic::start_broker(Node::Foreground, &Handle::current()).await?;
+        traffic::start_broker(Node::Foreground, &pki, &Handle::current()).await?;
         let background = start_background_thread()?;
-        traffic::start_broker(Node::Background, &background).await?;
+        traffic::start_broker(Node::Background, &pki, &background).await?;
 
         let directory = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir()?;
-        let leaf = Leaf::new(&["127.0.0.1"], None, |_| {});
         let host = Self {
             description: format!("{}; load on core {load_core}, proxy on core {proxy_core}", describe_machine()?),
             proxy_core,
             is_root: env::var(OUTER_USER)? == "0",
             descriptor_limit,
-            tls: traffic::tls_connector(&leaf.pem)?,
+            network,
+            pki,
+            admin_token: format!("{:032x}", fastrand::u128(..)),
             background,
             directory,
         };
         // HAProxy wants the key in the certificate's file; the others take the two apart.
-        host.write("both.pem", &leaf.with_key())?;
-        host.write("cert.pem", &leaf.pem)?;
-        host.write("key.pem", &leaf.key)?;
+        host.write("both.pem", &format!("{}{}", host.pki.cert, host.pki.key))?;
+        host.write("cert.pem", &host.pki.cert)?;
+        host.write("key.pem", &host.pki.key)?;
+        host.write("ca.pem", &host.pki.ca)?;
+        host.write("admin.token", &host.admin_token)?;
         Ok(host)
     }
 
@@ -120,17 +121,19 @@ fn start_background_thread() -> Result<Handle> {
     Ok(handle)
 }
 
+/// A virtual machine's processor often has a vague name, so its numbers and what speeds up AES-GCM are given too.
 fn describe_machine() -> Result<String> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
-    let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let fields = processors.lines().filter_map(|line| line.split_once(": "));
+    let field = |wanted: &str| fields.clone().find(|(name, _)| name.trim() == wanted).map(|(_, value)| value);
+    let numbers = ["cpu family", "model", "CPU part"].map(|name| Some(format!("{name} {}", field(name)?)));
+    let flags = field("flags").unwrap_or_default().split(' ').filter(|flag| ["avx512f", "vaes"].contains(flag));
+    let details: Vec<String> = numbers.into_iter().flatten().chain(flags.map(String::from)).collect();
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
-    Ok(format!("{}, Linux {}", model.map_or(env::consts::ARCH, |(_, name)| name), kernel.trim()))
-}
-
-fn run(program: &str, arguments: &[&str]) -> Result<()> {
-    match Command::new(program).args(arguments).status() {
-        Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(format!("{program} {} failed: {status}", arguments.join(" ")).into()),
-        Err(error) => Err(format!("cannot run {program}: {error}").into()),
-    }
+    Ok(format!(
+        "{} ({}), Linux {}",
+        field("model name").unwrap_or(env::consts::ARCH),
+        details.join(", "),
+        kernel.trim()
+    ))
 }

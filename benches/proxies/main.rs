@@ -1,7 +1,9 @@
 //! Measures kafgate beside other proxies, between a synthetic broker and load. `docs/performance.md` has the method.
 
+mod bare;
 mod host;
 mod measure;
+mod network;
 mod options;
 mod proxy;
 mod scale;
@@ -37,13 +39,16 @@ fn run(options: &Options) -> Result<()> {
     }
     host::enter_own_network()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    if let Some(Suite::Bare { plan }) = &options.suite {
+        return runtime.block_on(bare::run(plan));
+    }
     runtime.block_on(async {
         let host = Host::prepare().await?;
         println!("{}", host.description);
         match &options.suite {
             Some(Suite::Sweep(sweep)) => sweep::run(&host, options, sweep).await,
             Some(Suite::Scale(scale)) => scale::run(&host, options, scale).await,
-            Some(Suite::Chart { .. }) | None => table::run(&host, options).await,
+            Some(Suite::Chart { .. } | Suite::Bare { .. }) | None => table::run(&host, options).await,
         }
     })
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::host::Host;
 use crate::proxy::{Contender, CpuClock, Launch, Proxy};
-use crate::traffic::{self, Api, Endpoint, Exchange, KIB, Load, Node, Session, Tally};
+use crate::traffic::{self, Api, Endpoint, Exchange, KIB, Load, Node, Session, Setup, Tally, Tls};
 
 /// What an idle session has sent, and what a small session beside bulk ones sends.
 pub const SMALL_PRODUCE: Load = Load::new(Api::Produce, 300).sessions(1);
@@ -22,6 +22,8 @@ pub const SMALL_PRODUCE: Load = Load::new(Api::Produce, 300).sessions(1);
 pub enum Cost {
     CpuPerGb,
     CpuPerRequest,
+    /// From its connect to its close. The inverse is new sessions for each second of CPU.
+    CpuPerSession,
     RoundTrip,
     /// Of one more session, which sends a small produce every millisecond or so.
     TailBesideLoad,
@@ -34,6 +36,7 @@ impl Cost {
         match self {
             Self::CpuPerGb => "ms of CPU per GB",
             Self::CpuPerRequest => "µs of CPU per request",
+            Self::CpuPerSession => "µs of CPU per session",
             Self::RoundTrip => "µs, median",
             Self::TailBesideLoad => "µs, p99",
             Self::IdleMemory => "KiB per session",
@@ -73,7 +76,7 @@ pub struct Trial {
 /// Keeps each proxy alive between its turns, so that it stays warm.
 pub struct Arena<'a> {
     host: &'a Host,
-    proxies: HashMap<(Contender, bool), Proxy>,
+    proxies: HashMap<(Contender, Setup), Proxy>,
 }
 
 impl<'a> Arena<'a> {
@@ -85,7 +88,7 @@ impl<'a> Arena<'a> {
         let host = self.host;
         if trial.cost.is_memory() {
             // Memory that an earlier load freed would hide the rise.
-            let proxy = Proxy::start(host, contender, &trial.launch()).await?;
+            let proxy = Proxy::start(host, contender, &trial.launch(contender)).await?;
             let cost = trial.memory(&proxy).await.map_err(|error| proxy.process.explain(error))?;
             return Ok(Sample { cost, pace: None });
         }
@@ -119,10 +122,10 @@ impl<'a> Arena<'a> {
         trial: &Trial,
         work: impl AsyncFnOnce(&Proxy) -> Result<T>,
     ) -> Result<T> {
-        let key = (contender.clone(), trial.load.tls);
+        let key = (contender.clone(), trial.load.setup);
         let proxy = match self.proxies.entry(key.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Proxy::start(self.host, contender, &trial.launch()).await?),
+            Entry::Vacant(entry) => entry.insert(Proxy::start(self.host, contender, &trial.launch(contender)).await?),
         };
         proxy.process.signal(Signal::CONT)?;
         let outcome = work(proxy).await.map_err(|error| proxy.process.explain(error));
@@ -153,7 +156,10 @@ impl Trial {
 
     /// Without a proxy, this shows what the load and the broker can do alone.
     pub async fn timed(&self, host: &Host, proxy: Option<&Proxy>) -> Result<Sample> {
-        let endpoint = |node: Node| proxy.map_or(Endpoint { addr: node.real_addr(), tls: None }, |p| p.endpoint(node));
+        let setup = self.load.setup;
+        let direct = if setup.tls == Tls::Off { setup } else { Setup { tls: Tls::Both, ..setup } };
+        let broker = Endpoint::new(Node::Foreground.real_addr(direct), direct, &host.pki)?;
+        let endpoint = |node: Node| proxy.map_or(broker.at(node.real_addr(direct)), |proxy| proxy.endpoint(node));
         if self.cost == Cost::TailBesideLoad {
             let bulk =
                 host.background.spawn(self.keep_busy(endpoint(Node::Background), self.lead_in() + self.duration));
@@ -164,6 +170,11 @@ impl Trial {
             return bulk.await?.map(|()| sample);
         }
         let Load { sessions, depth, .. } = self.load;
+        if self.load.reconnects {
+            let endpoint = endpoint(Node::Foreground);
+            traffic::reconnect(&endpoint, sessions, &self.exchange, self.lead_in()).await?;
+            return self.clock(proxy, traffic::reconnect(&endpoint, sessions, &self.exchange, self.duration)).await;
+        }
         let mut sessions = traffic::open_sessions(&endpoint(Node::Foreground), sessions, &self.exchange).await?;
         traffic::drive(&mut sessions, &self.exchange, depth, self.lead_in()).await?;
         self.clock(proxy, traffic::drive(&mut sessions, &self.exchange, depth, self.duration)).await
@@ -209,6 +220,9 @@ impl Trial {
     fn keep_busy(&self, endpoint: Endpoint, duration: Duration) -> impl Future<Output = Result<()>> + use<> {
         let (load, exchange) = (self.load, Arc::clone(&self.exchange));
         async move {
+            if load.reconnects {
+                return traffic::reconnect(&endpoint, load.sessions, &exchange, duration).await.map(drop);
+            }
             let mut sessions = Vec::new();
             for _ in 0..load.sessions {
                 sessions.push(Session::open(&endpoint).await?);
@@ -222,8 +236,8 @@ impl Trial {
         (self.duration / 10).clamp(Duration::from_millis(40), Duration::from_millis(200))
     }
 
-    fn launch(&self) -> Launch {
-        Launch { tls: self.load.tls, ..Launch::default() }
+    fn launch(&self, contender: &Contender) -> Launch {
+        Launch { setup: self.load.setup, entries: contender.entries, ..Launch::default() }
     }
 }
 

@@ -21,12 +21,16 @@ pub struct Options {
     /// The rows to measure [default: all]
     #[arg(long, value_delimiter = ',', value_parser = ROWS.map(|row| row.name))]
     pub rows: Vec<String>,
-    /// A row of your own, such as "fetch size=64KiB partitions=4 sessions=8 depth=1 tls"
+    /// A row of your own, such as "fetch size=64KiB partitions=4 sessions=8 depth=1 tls-both". The other
+    /// words are tls, records, mutual, mlkem, scram, reconnect and veth
     #[arg(long)]
     pub load: Vec<Load>,
     /// Add a kafgate whose /metrics and /status are read every second
     #[arg(long)]
     pub scrape: bool,
+    /// Add a kafgate with this many client entries and an audit trail
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub entries: Option<u16>,
     /// The most seconds to warm Kroxylicious on each load; warming ends when its compiler is idle
     #[arg(long, default_value = "20", value_parser = seconds)]
     pub warm: Duration,
@@ -40,7 +44,7 @@ pub struct Options {
     /// Another kafgate binary, to run as one more peer
     #[arg(long, global = true, value_name = "PATH")]
     pub baseline: Option<PathBuf>,
-    /// The peers to run, of those that have a path [default: all; for the sweep, haproxy]
+    /// The peers to run, of those that have a path [default: all but bare; for the sweep, haproxy]
     #[arg(long, global = true, value_delimiter = ',', num_args = 0..=1)]
     pub peers: Option<Vec<Peer>>,
     #[arg(long, global = true, value_name = "PATH", env = "BENCH_HAPROXY", default_value = "haproxy")]
@@ -50,10 +54,10 @@ pub struct Options {
     /// Its kroxylicious-start.sh
     #[arg(long, global = true, value_name = "PATH", env = "BENCH_KROXYLICIOUS")]
     pub kroxylicious: Option<PathBuf>,
-    /// Turns for each proxy on each load [default: 25; for the sweep, 3]
+    /// Turns for each proxy on each load [default: 15; for the sweep, 3]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..))]
     pub turns: Option<u16>,
-    /// The length of a turn [default: 0.15; for the sweep, 0.08]
+    /// The length of a turn [default: 0.12; for the sweep, 0.08]
     #[arg(long, global = true, value_parser = seconds)]
     pub seconds: Option<Duration>,
     /// Save every sample
@@ -73,6 +77,9 @@ pub enum Suite {
     Scale(Scale),
     /// Draw the chart from saved results
     Chart { results: PathBuf, svg: PathBuf },
+    /// Be the bare relay, as the benchmark starts it
+    #[command(hide = true)]
+    Bare { plan: PathBuf },
 }
 
 #[derive(Args)]
@@ -89,6 +96,9 @@ pub struct Scale {
     pub parts: Vec<crate::scale::Part>,
     #[arg(long, default_value_t = 9000)]
     pub sessions: usize,
+    /// The parts sessions, admin and commands run with one client entry, and again with this many
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(1..10_000))]
+    pub entries: u16,
     #[arg(long, default_value_t = 1000)]
     pub stalled: usize,
     #[arg(long, default_value_t = 200_000)]

@@ -89,7 +89,7 @@ pub async fn run(host: &Host, options: &Options, sweep: &Sweep) -> Result<()> {
         }
     }
     println!("{cliffs} cliffs in {} loads", all.iter().map(|series| series.points.len()).sum::<usize>());
-    crate::save_json(options.json.as_deref(), &all)
+    crate::save_json(options.json.as_deref(), &serde_json::json!({ "machine": host.description, "series": all }))
 }
 
 struct Sweeper<'a> {
@@ -118,8 +118,11 @@ impl Sweeper<'_> {
     async fn add_turn(&mut self, point: &mut Point) -> Result<()> {
         let duration = self.options.seconds.unwrap_or(Duration::from_millis(80));
         let trial = Trial::new(point.load, Cost::CpuPerRequest, duration)?;
-        point.costs.resize(self.contenders.len(), Default::default());
-        for (contender, (name, costs)) in self.contenders.iter().zip(&mut point.costs) {
+        // Each series keeps to one setup, so its points have the same columns.
+        let splices_tls = |contender: &&Contender| contender.peer == Some(Peer::Bare) && !contender.suits(&point.load);
+        let contenders: Vec<&Contender> = self.contenders.iter().filter(|contender| !splices_tls(contender)).collect();
+        point.costs.resize(contenders.len(), Default::default());
+        for (contender, (name, costs)) in contenders.into_iter().zip(&mut point.costs) {
             name.clone_from(&contender.name);
             if contender.is_jvm() && costs.is_empty() {
                 self.arena.warm(contender, &trial, self.options.warm).await?;

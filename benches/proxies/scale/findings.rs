@@ -11,7 +11,7 @@ const NEGLIGIBLE: f64 = 2.0;
 
 #[derive(Serialize)]
 pub struct Findings {
-    pub title: &'static str,
+    pub title: String,
     pub sizes: Vec<usize>,
     lines: Vec<Line>,
     pub faults: Vec<String>,
@@ -26,7 +26,7 @@ struct Line {
 }
 
 impl Findings {
-    pub fn new(title: &'static str, sizes: Vec<usize>) -> Self {
+    pub fn new(title: String, sizes: Vec<usize>) -> Self {
         Self { title, sizes, lines: Vec::new(), faults: Vec::new() }
     }
 
@@ -65,7 +65,7 @@ impl Findings {
 
     pub fn print(&self) {
         println!();
-        let header = [self.title.to_owned()].into_iter().chain(self.sizes.iter().map(usize::to_string));
+        let header = [self.title.clone()].into_iter().chain(self.sizes.iter().map(usize::to_string));
         let number = |&value: &f64| if value.fract() == 0.0 { value.to_string() } else { figure(value) };
         let cells = |line: &Line| [line.what.clone()].into_iter().chain(line.values.iter().map(number)).collect();
         print_table(header.collect(), self.lines.iter().map(cells));

@@ -1,25 +1,23 @@
 //! Many sessions: opening them, looking at them, reloading under them and draining them.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use rustix::process::Signal;
-use tokio::task::JoinSet;
 
-use super::{Baseline, Findings, Rig, millis, wait_until};
+use super::{Baseline, Findings, Rig, await_closes, median_millis, millis, wait_until};
 use crate::Result;
-use crate::measure::{median, settled_kib};
+use crate::measure::settled_kib;
 use crate::proxy::{Launch, Proxy};
-use crate::traffic::{Endpoint, KIB, Node, Session, open_sessions};
+use crate::traffic::{KIB, Mechanism, Node, Session, Setup, Tls, open_sessions, reconnect};
 
 /// The last two are what the status page polls, without and with a search.
 const ADMIN_PATHS: [&str; 4] = ["/metrics", "/status", "/status?limit=50", "/status?limit=50&search=load"];
 
 impl Rig<'_> {
-    pub async fn life_cycle(&self, count: usize, findings: &mut Findings) -> Result<()> {
-        let launched = Instant::now();
-        self.with_kafgate(&self.launch, async |proxy| {
+    pub async fn life_cycle(&self, launch: &Launch, count: usize, findings: &mut Findings) -> Result<()> {
+        self.with_kafgate(launch, async |proxy| {
+            let launched = proxy.launched;
             findings.note("ms from start to the first response", millis(launched.elapsed()));
             let before = proxy.process.resident_kib()?;
             let clock = proxy.process.cpu_clock()?;
@@ -34,9 +32,11 @@ impl Rig<'_> {
             tokio::time::sleep(Duration::from_secs(2)).await;
             findings.cost("ms of CPU in 2 idle seconds", millis(clock.elapsed()?.work));
 
+            // With one more entry, every session must be judged again.
+            proxy.reconfigure(self.host, &Launch { entries: launch.entries + 1, ..launch.clone() })?;
             let clock = proxy.process.cpu_clock()?;
-            proxy.reload(self.host, "cluster.idle_timeout = \"2h\"")?;
-            let has_reloaded = || Ok(proxy.process.log()?.contains(r#""message":"reloaded""#));
+            proxy.process.signal(Signal::HUP)?;
+            let has_reloaded = || proxy.has_logged("reloaded");
             findings.cost("ms to reload", wait_until("kafgate has reloaded", has_reloaded).await?);
             tokio::time::sleep(Duration::from_millis(200)).await;
             findings.cost("ms of CPU to reload", millis(clock.elapsed()?.work));
@@ -48,17 +48,17 @@ impl Rig<'_> {
         .await
     }
 
-    pub async fn admin(&self, count: usize, findings: &mut Findings) -> Result<()> {
-        self.with_kafgate(&self.launch, async |proxy| {
+    pub async fn admin(&self, launch: &Launch, count: usize, findings: &mut Findings) -> Result<()> {
+        self.with_kafgate(launch, async |proxy| {
             let mut sessions = open_sessions(&proxy.endpoint(Node::Foreground), count, &self.small).await?;
             for path in ADMIN_PATHS {
                 let (took, size) = median_millis(async || proxy.get(path).await).await?;
                 findings.cost(&format!("ms for {path}"), took);
                 findings.note(&format!("KiB of {path}"), size as f64 / KIB as f64);
             }
-            for flags in [&[][..], &["--json"]] {
-                let (took, ()) = median_millis(async || self.status(proxy, flags).await).await?;
-                findings.cost(format!("ms for kafgate status {}", flags.concat()).trim_end(), took);
+            for command in [&["status"][..], &["status", "--json"]] {
+                let (took, _) = median_millis(async || self.command(proxy, command).await).await?;
+                findings.cost(&format!("ms for kafgate {}", command.join(" ")), took);
             }
             let mut longest = Duration::ZERO;
             let stay_busy = async {
@@ -74,13 +74,6 @@ impl Rig<'_> {
             Ok(())
         })
         .await
-    }
-
-    async fn status(&self, proxy: &Proxy, flags: &[&str]) -> Result<()> {
-        let mut command = tokio::process::Command::new(&self.kafgate.program);
-        command.args(["status", "--admin", &proxy.ports.admin().to_string()]).args(flags);
-        let status = command.stdout(Stdio::null()).status().await?;
-        if status.success() { Ok(()) } else { Err(format!("kafgate status ended with {status}").into()) }
     }
 
     /// Opens sessions until one is refused. There must be `at_least` that many, and all must go on working.
@@ -114,20 +107,21 @@ impl Rig<'_> {
             let login = format!("mechanism = {mechanism:?}\nusername = \"bench\"\npassword_file = {password:?}");
             format!("[cluster.upstream.sasl]\n{login}\nlog_in_clients = true")
         };
+        let (tls, login) = (Tls::Clients, Some(Mechanism::Plain));
         let ways = [
-            ("plain", false, false, ""),
-            ("TLS", true, false, ""),
-            ("SASL PLAIN", false, true, ""),
-            ("TLS and SASL PLAIN", true, true, ""),
-            ("kafgate's own SASL PLAIN", false, false, &lend("PLAIN")),
-            ("kafgate's own SCRAM-SHA-512", false, false, &lend("SCRAM-SHA-512")),
+            ("plain", Setup::PLAIN, ""),
+            ("TLS", Setup { tls, ..Setup::PLAIN }, ""),
+            ("SASL PLAIN", Setup { login, ..Setup::PLAIN }, ""),
+            ("TLS and SASL PLAIN", Setup { tls, login, ..Setup::PLAIN }, ""),
+            ("kafgate's own SASL PLAIN", Setup::PLAIN, &lend("PLAIN")),
+            ("kafgate's own SCRAM-SHA-512", Setup::PLAIN, &lend("SCRAM-SHA-512")),
         ];
-        for (name, tls, logs_in, settings) in ways {
-            self.with_kafgate(&Launch { tls, settings: settings.to_owned(), ..self.launch.clone() }, async |proxy| {
+        for (name, setup, settings) in ways {
+            self.with_kafgate(&Launch { setup, settings: settings.to_owned(), ..self.launch.clone() }, async |proxy| {
                 let (endpoint, clock) = (proxy.endpoint(Node::Foreground), proxy.process.cpu_clock()?);
                 let started = Instant::now();
-                let counts = try_join_all((0..16).map(|_| self.churn(&endpoint, logs_in, started))).await?;
-                let count = counts.iter().sum::<usize>() as f64;
+                let count =
+                    reconnect(&endpoint, 16, &self.small, Duration::from_secs(2)).await?.round_trips.len() as f64;
                 findings.note(&format!("{name}: per second"), count / started.elapsed().as_secs_f64());
                 findings.note(&format!("{name}: µs of CPU each"), millis(clock.elapsed()?.work) * 1e3 / count);
                 Ok(())
@@ -136,40 +130,16 @@ impl Rig<'_> {
         }
         Ok(())
     }
-
-    async fn churn(&self, endpoint: &Endpoint, logs_in: bool, started: Instant) -> Result<usize> {
-        let mut count = 0;
-        while started.elapsed() < Duration::from_secs(2) {
-            let mut session = Session::open(endpoint).await?;
-            if logs_in {
-                session.log_in().await?;
-            }
-            session.once(&self.small).await?;
-            count += 1;
-        }
-        Ok(count)
-    }
 }
 
 /// Returns the milliseconds from SIGTERM to a clean exit.
 async fn drain(proxy: &mut Proxy, sessions: Vec<Session>) -> Result<f64> {
-    let closing: JoinSet<Result<()>> = sessions.into_iter().map(Session::await_close).collect();
+    let closes = await_closes(sessions);
     proxy.process.signal(Signal::TERM)?;
     let took = wait_until("kafgate has exited", || Ok(proxy.process.exit_status()?.is_some())).await?;
-    closing.join_all().await.into_iter().collect::<Result<()>>()?;
+    closes.await?;
     match proxy.process.exit_status()? {
         Some(status) if !status.success() => Err(format!("the drain ended with {status}").into()),
         _ => Ok(took),
     }
-}
-
-async fn median_millis<T>(work: impl AsyncFn() -> Result<T>) -> Result<(f64, T)> {
-    let mut last = work().await?;
-    let mut times = Vec::new();
-    for _ in 0..3 {
-        let started = Instant::now();
-        last = work().await?;
-        times.push(millis(started.elapsed()));
-    }
-    Ok((median(times).unwrap_or_default(), last))
 }

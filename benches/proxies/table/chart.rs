@@ -10,7 +10,7 @@ use crate::{Result, figure};
 
 const COLUMNS: usize = 2;
 const MARGIN: usize = 20;
-const HEADING_HEIGHT: usize = 48;
+const HEADING_HEIGHT: usize = 68;
 const PANEL_WIDTH: usize = 420;
 const PANEL_HEIGHT: usize = 124;
 const LINE_HEIGHT: usize = 20;
@@ -40,7 +40,9 @@ pub fn draw(results: &Results) -> Result<String> {
 <rect class="page" width="{width}" height="{height}" rx="6"/>
 <text class="title" x="{MARGIN}" y="30" font-size="16">What each proxy costs
 <tspan class="soft" font-size="13" dx="6">Shorter is better. Medians; each peer has its best settings.</tspan></text>
-"#
+<text class="soft" x="{MARGIN}" y="50">{machine}</text>
+"#,
+        machine = results.machine.split(';').next().unwrap_or_default().replace('&', "&amp;").replace('<', "&lt;"),
     );
     for (index, row) in rows.into_iter().enumerate() {
         let (x, y) = (MARGIN + index % COLUMNS * PANEL_WIDTH, MARGIN + HEADING_HEIGHT + index / COLUMNS * PANEL_HEIGHT);

@@ -6,8 +6,6 @@ pub mod rows;
 
 use std::time::Duration;
 
-use clap::ValueEnum;
-
 use self::results::{Entrant, Results, RowResults};
 use self::rows::{ROWS, Row};
 use crate::Result;
@@ -16,11 +14,11 @@ use crate::measure::{Arena, Trial};
 use crate::options::Options;
 use crate::proxy::{Contender, Peer};
 
-/// Memory needs a new process for each turn, and varies little.
+/// Memory needs a new process for each turn, and varies little. A JVM is slow to start, and gets one turn.
 const MEMORY_TURNS: usize = 3;
 
 pub async fn run(host: &Host, options: &Options) -> Result<()> {
-    let (contenders, missing) = Contender::all(options, Peer::value_variants());
+    let (contenders, missing) = Contender::all(options, &Peer::PRODUCTS);
     let all_rows = options.rows.is_empty() && options.load.is_empty();
     let named = ROWS.into_iter().filter(|row| all_rows || options.rows.iter().any(|name| name == row.name));
 
@@ -50,7 +48,7 @@ async fn measure_row(
     contenders: &[Contender],
     row: &Row,
 ) -> Result<RowResults> {
-    let trial = Trial::new(row.load, row.cost, options.seconds.unwrap_or(Duration::from_millis(150)))?;
+    let trial = Trial::new(row.load, row.cost, options.seconds.unwrap_or(Duration::from_millis(120)))?;
     let suited = contenders.iter().filter(|contender| contender.suits(&row.load));
     let mut field: Vec<(&Contender, Entrant)> = suited.map(|c| (c, Entrant::new(&c.name, c.peer))).collect();
 
@@ -62,18 +60,19 @@ async fn measure_row(
             }
         }
     }
-    for turn in 0..usize::from(options.turns.unwrap_or(25)) {
+    for turn in 0..usize::from(options.turns.unwrap_or(15)) {
         // Each turn starts one place later, so that nobody always follows the same proxy.
         for place in (0..field.len()).cycle().skip(turn).take(field.len()) {
             let (contender, entrant) = &mut field[place];
-            if entrant.failure.is_none() && (turn < MEMORY_TURNS || !row.cost.is_memory()) {
+            let memory_turns = if contender.is_jvm() { 1 } else { MEMORY_TURNS };
+            if entrant.failure.is_none() && (turn < memory_turns || !row.cost.is_memory()) {
                 entrant.record(arena.turn(contender, &trial).await);
             }
         }
     }
 
     let mut direct = None;
-    if !row.load.tls && !row.cost.is_memory() {
+    if !row.load.setup.veth && !row.cost.is_memory() {
         direct = trial.timed(host, None).await?.pace;
     }
     Ok(RowResults::new(row, field.into_iter().map(|(_, entrant)| entrant).collect(), direct))

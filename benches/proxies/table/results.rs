@@ -61,6 +61,7 @@ impl Results {
             [format!("{}: {}", row.title, row.cost.unit()), ours].into_iter().chain(theirs).collect()
         };
         println!("\nMedians, and each peer's cost with its best settings as a multiple of kafgate's");
+        println!("{}", self.machine);
         let header = ["Load", "kafgate"].map(String::from).into_iter().chain(peers.iter().map(Peer::to_string));
         print_table(header.collect(), self.rows.iter().map(line));
         self.missing.iter().for_each(|line| println!("{line}"));

@@ -4,13 +4,18 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use bytes::{Buf, Bytes};
+use futures_util::TryFutureExt;
 use kafka_protocol::messages::{ApiKey, MetadataRequest, SaslHandshakeRequest};
+use rustls::{ServerConfig, ServerConnection};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 
-use super::Node;
 use super::exchange::{Exchange, cluster_map, metadata};
-use super::frame::{self, Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
+use super::frame::{Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
+use super::load::{Setup, Tls, Writes};
+use super::node::Node;
+use super::stream::{Reader, Stream};
+use super::tls::Pki;
 use crate::Result;
 use crate::support::answers::{self, BrokerState, Versions};
 use crate::support::sasl::{Answer, Login};
@@ -33,13 +38,21 @@ static SASL: LazyLock<Sasl> = LazyLock::new(|| {
     Sasl::plain(username, password).or(scram.sasl())
 });
 
-impl BrokerState for Node {
+/// One listener of one broker.
+#[derive(Clone)]
+struct Listener {
+    node: Node,
+    setup: Setup,
+    tls: Option<Arc<ServerConfig>>,
+}
+
+impl BrokerState for Listener {
     fn id(&self) -> i32 {
-        *self as i32
+        self.node as i32
     }
 
     fn map(&self) -> Map {
-        cluster_map(Self::real_addr)
+        cluster_map(|node| node.real_addr(self.setup))
     }
 
     fn versions(&self) -> Versions {
@@ -47,15 +60,27 @@ impl BrokerState for Node {
     }
 }
 
-pub async fn start_broker(node: Node, thread: &Handle) -> Result<()> {
+pub async fn start_broker(node: Node, pki: &Pki, thread: &Handle) -> Result<()> {
+    for setup in Node::LISTENERS {
+        let tls = (setup.tls == Tls::Both).then(|| pki.server(setup)).transpose()?;
+        listen(Listener { node, setup, tls }, thread).await?;
+    }
+    Ok(())
+}
+
+async fn listen(listener: Listener, thread: &Handle) -> Result<()> {
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;
-    socket.bind(node.real_addr())?;
-    let listener = thread.spawn(async { socket.listen(4096) }).await??;
+    socket.bind(listener.node.real_addr(listener.setup))?;
+    let socket = thread.spawn(async { socket.listen(4096) }).await??;
     thread.spawn(async move {
         loop {
-            match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(serve(node, stream))),
+            match socket.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(serve(listener.clone(), stream).inspect_err(|error| {
+                    if !error.is::<io::Error>() {
+                        eprintln!("the broker got a bad request: {error}");
+                    }
+                }))),
                 Err(error) => {
                     eprintln!("the broker cannot accept: {error}");
                     tokio::time::sleep(std::time::Duration::from_millis(100)).await;
@@ -67,35 +92,31 @@ pub async fn start_broker(node: Node, thread: &Handle) -> Result<()> {
 }
 
 /// A fault closes the connection, which fails the load.
-async fn serve(node: Node, mut stream: TcpStream) {
+async fn serve(listener: Listener, socket: TcpStream) -> Result<()> {
+    let mut stream = Stream::new(socket, listener.tls.clone().map(ServerConnection::new).transpose()?).await?;
     let mut requests =
-        Requests { node, login: None, head: Vec::new(), current: None, exchanges: 0, replies: Vec::new() };
+        Requests { listener, login: None, head: Vec::new(), current: None, exchanges: 0, replies: Vec::new() };
     loop {
-        if let Err(error) = frame::receive(&mut stream, |bytes| requests.read(bytes)).await {
-            if !error.is::<io::Error>() {
-                eprintln!("the broker got a bad request: {error}");
-            }
-            return;
-        }
+        stream.receive(&mut requests).await?;
         // A write each, as Kafka does.
-        for (id, response) in requests.replies.drain(..) {
-            if frame::send(&mut stream, &response, RESPONSE_ID_AT, id).await.is_err() {
-                return;
-            }
+        for (id, (response, writes)) in requests.replies.drain(..) {
+            stream.send(&response, RESPONSE_ID_AT, id, writes).await?;
         }
     }
 }
 
+type Response = (Bytes, Writes);
+
 struct Requests {
-    node: Node,
+    listener: Listener,
     login: Option<Login>,
     head: Vec<u8>,
     current: Option<(Arc<Exchange>, Check)>,
     exchanges: i32,
-    replies: Vec<(i32, Bytes)>,
+    replies: Vec<(i32, Response)>,
 }
 
-impl Requests {
+impl Reader for Requests {
     fn read(&mut self, mut input: &[u8]) -> Result<()> {
         while let Some(response) = self.next_response(&mut input)? {
             self.replies.push(((&self.head[REQUEST_ID_AT..]).try_get_i32()?, response));
@@ -104,10 +125,19 @@ impl Requests {
         Ok(())
     }
 
-    fn next_response(&mut self, input: &mut &[u8]) -> Result<Option<Bytes>> {
+    fn skip(&mut self, count: usize) -> bool {
+        self.current.as_mut().is_some_and(|(_, check)| check.skip(count))
+    }
+}
+
+impl Requests {
+    fn next_response(&mut self, input: &mut &[u8]) -> Result<Option<Response>> {
         if let Some((_, check)) = &mut self.current {
             let complete = check.advance(input)?;
-            return Ok(self.current.take_if(|_| complete).map(|(exchange, _)| exchange.response.clone()));
+            return Ok(self
+                .current
+                .take_if(|_| complete)
+                .map(|(exchange, _)| (exchange.response.clone(), exchange.writes)));
         }
         if !gather(&mut self.head, 4, input) {
             return Ok(None);
@@ -122,13 +152,15 @@ impl Requests {
             self.current = Some((exchange, check));
             return self.next_response(input);
         }
-        gather(&mut self.head, size, input).then(|| self.answer_opening_call().map(Bytes::from)).transpose()
+        gather(&mut self.head, size, input)
+            .then(|| Ok((self.answer_opening_call()?.into(), Writes::Blocks)))
+            .transpose()
     }
 
     fn answer_opening_call(&mut self) -> Result<Vec<u8>> {
         let request = Request::parse(Bytes::copy_from_slice(&self.head[4..])).ok_or("its header is malformed")?;
         if request.is::<MetadataRequest>() {
-            return Ok(request.response_frame(&metadata(Node::real_addr)));
+            return Ok(request.response_frame(&metadata(|node| node.real_addr(self.listener.setup))));
         }
         let is_handshake = request.is::<SaslHandshakeRequest>();
         if is_handshake {
@@ -136,11 +168,11 @@ impl Requests {
             // kafgate names some other mechanism to learn whether a login is required.
             self.login = SASL.enables(&asked).then(|| Login::new(SASL.clone()));
         }
-        match self.login.as_mut().and_then(|login| login.answer(&self.node, &request)) {
+        match self.login.as_mut().and_then(|login| login.answer(&self.listener, &request)) {
             Some(Answer::Continue(frame)) => Ok(frame),
             Some(Answer::Refuse(_)) => Err("its login is wrong".into()),
             None if is_handshake => Ok(answers::no_sasl(&request)),
-            None if request.key == ApiKey::ApiVersions as i16 => Ok(answers::api_versions(&self.node, &request)),
+            None if request.key == ApiKey::ApiVersions as i16 => Ok(answers::api_versions(&self.listener, &request)),
             None => Err(format!("API {} belongs to no exchange", request.key).into()),
         }
     }

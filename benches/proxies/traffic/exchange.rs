@@ -16,7 +16,8 @@ use kafka_protocol::messages::{
 use kafka_protocol::records::{Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType};
 use uuid::Uuid;
 
-use super::{Api, Load, Node};
+use super::load::{Api, Load, Setup, Writes};
+use super::node::Node;
 use crate::Result;
 use crate::support::{Map, request_frame, response_frame, text};
 
@@ -35,6 +36,7 @@ pub struct Exchange {
     pub response: Bytes,
     /// As the client must get it.
     pub expected: Bytes,
+    pub writes: Writes,
 }
 
 impl Exchange {
@@ -53,19 +55,20 @@ impl Exchange {
                     fit(load, |batches| response_frame(FETCH_VERSION, 0, &fetch_response(batches)))?,
                 ),
             };
-            Ok(Self { request, expected: response.clone(), response })
+            Ok(Self { request, expected: response.clone(), response, writes: load.writes })
         })
     }
 
     /// Metadata for every topic, which must reach the client with `endpoint` as each broker's address.
     pub fn metadata(partitions: usize, endpoint: impl Fn(Node) -> SocketAddr) -> Result<Arc<Self>> {
         Self::register(|client_id| {
-            let real = metadata(Node::real_addr).with_topics(topics(partitions));
+            let real = metadata(|node| node.real_addr(Setup::PLAIN)).with_topics(topics(partitions));
             Ok(Self {
                 request: request_frame(METADATA_VERSION, 0, client_id, &MetadataRequest::default().with_topics(None))
                     .into(),
                 response: response_frame(METADATA_VERSION, 0, &real).into(),
                 expected: response_frame(METADATA_VERSION, 0, &metadata(&endpoint).with_topics(real.topics)).into(),
+                writes: Writes::Blocks,
             })
         })
     }

@@ -1,45 +1,12 @@
-//! Sending and checking frames that were encoded beforehand.
-
-use std::cell::RefCell;
-use std::future::poll_fn;
-use std::io;
-use std::pin::Pin;
-use std::task::{Poll, ready};
+//! Checking frames that were encoded beforehand.
 
 use bytes::{Buf, Bytes};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use crate::Result;
 
 /// Where the correlation id is in a frame.
 pub const REQUEST_ID_AT: usize = 8;
 pub const RESPONSE_ID_AT: usize = 4;
-
-/// Writes `frame`, with `id` in place of the four bytes at `id_at`.
-pub async fn send(stream: &mut (impl AsyncWrite + Unpin), frame: &[u8], id_at: usize, id: i32) -> io::Result<()> {
-    let id = id.to_be_bytes();
-    stream.write_all_buf(&mut Buf::chain(&frame[..id_at], &id[..]).chain(&frame[id_at + 4..])).await?;
-    stream.flush().await
-}
-
-/// Reads once, into a buffer that the whole thread shares and so stays in the cache. EOF is an error.
-pub async fn receive(
-    stream: &mut (impl AsyncRead + Unpin),
-    mut consume: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 256 * super::KIB]));
-    poll_fn(|context| {
-        BUFFER.with_borrow_mut(|buffer| {
-            let mut buffer = ReadBuf::new(buffer);
-            ready!(Pin::new(&mut *stream).poll_read(context, &mut buffer))?;
-            Poll::Ready(match buffer.filled() {
-                [] => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the proxy closed a session").into()),
-                bytes => consume(bytes),
-            })
-        })
-    })
-    .await
-}
 
 /// Moves bytes from `input` until `head` has `wanted` of them, and says whether it has.
 pub fn gather(head: &mut Vec<u8>, wanted: usize, input: &mut &[u8]) -> bool {
@@ -68,6 +35,15 @@ impl Check {
             return Err(format!("a frame starts {head:02x?}, not {:02x?}", &expected[..head.len()]).into());
         }
         Ok(Self { remaining: expected.slice(head.len()..), whole: number < 2 || number % Self::WHOLE_EVERY == 0 })
+    }
+
+    /// Passes over bytes in the middle of a frame that is not compared whole, and says whether it did.
+    pub fn skip(&mut self, count: usize) -> bool {
+        let skips = !self.whole && count < self.remaining.len();
+        if skips {
+            self.remaining.advance(count);
+        }
+        skips
     }
 
     /// Takes this frame's share of `input`, and says whether the frame is complete.

@@ -17,7 +17,53 @@ pub enum Api {
     Produce,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tls {
+    #[default]
+    Off,
+    /// Between the clients and the proxy.
+    Clients,
+    /// And between the proxy and the brokers.
+    Both,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mechanism {
+    Plain,
+    Scram,
+}
+
+/// How clients and brokers are connected. A proxy is started for each.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Setup {
+    pub tls: Tls,
+    /// The proxy requires a certificate of its clients.
+    pub mutual: bool,
+    /// The clients' own login, which passes through.
+    pub login: Option<Mechanism>,
+    /// X25519MLKEM768 in place of X25519.
+    pub mlkem: bool,
+    /// Both legs cross a veth pair with an MTU of 1500.
+    pub veth: bool,
+}
+
+impl Setup {
+    pub const PLAIN: Self = Self { tls: Tls::Off, mutual: false, login: None, mlkem: false, veth: false };
+}
+
+/// How senders write under TLS.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Writes {
+    /// Many records at once.
+    Blocks,
+    /// One record of 16 KiB at a time, as OpenSSL and Java do.
+    Records,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Load {
     pub api: Api,
     /// Of the frame that holds the records, its length prefix included.
@@ -26,13 +72,24 @@ pub struct Load {
     pub sessions: usize,
     /// Requests that each session keeps in flight.
     pub depth: usize,
-    /// Between the clients and the proxy.
-    pub tls: bool,
+    pub setup: Setup,
+    pub writes: Writes,
+    /// Each request has a new session.
+    pub reconnects: bool,
 }
 
 impl Load {
     pub const fn new(api: Api, size: usize) -> Self {
-        Self { api, size, partitions: 1, sessions: 4, depth: 1, tls: false }
+        Self {
+            api,
+            size,
+            partitions: 1,
+            sessions: 4,
+            depth: 1,
+            setup: Setup::PLAIN,
+            writes: Writes::Blocks,
+            reconnects: false,
+        }
     }
 
     pub const fn partitions(self, partitions: usize) -> Self {
@@ -48,15 +105,61 @@ impl Load {
     }
 
     pub const fn tls(self) -> Self {
-        Self { tls: true, ..self }
+        if matches!(self.setup.tls, Tls::Off) { self.with(Setup { tls: Tls::Clients, ..self.setup }) } else { self }
+    }
+
+    pub const fn tls_both(self) -> Self {
+        self.with(Setup { tls: Tls::Both, ..self.setup })
+    }
+
+    pub const fn mutual(self) -> Self {
+        self.with(Setup { mutual: true, ..self.setup }).tls()
+    }
+
+    pub const fn mlkem(self) -> Self {
+        self.with(Setup { mlkem: true, ..self.setup }).tls()
+    }
+
+    pub const fn records(self) -> Self {
+        Self { writes: Writes::Records, ..self }.tls()
+    }
+
+    pub const fn scram(self) -> Self {
+        self.with(Setup { login: Some(Mechanism::Scram), ..self.setup })
+    }
+
+    pub const fn veth(self) -> Self {
+        self.with(Setup { veth: true, ..self.setup })
+    }
+
+    pub const fn reconnect(self) -> Self {
+        Self { reconnects: true, ..self }
+    }
+
+    const fn with(self, setup: Setup) -> Self {
+        Self { setup, ..self }
     }
 }
 
+type Change = fn(Load) -> Load;
+
+/// The words of a load that take no value.
+const WORDS: [(&str, Change); 8] = [
+    ("tls", Load::tls),
+    ("tls-both", Load::tls_both),
+    ("records", Load::records),
+    ("mutual", Load::mutual),
+    ("mlkem", Load::mlkem),
+    ("scram", Load::scram),
+    ("reconnect", Load::reconnect),
+    ("veth", Load::veth),
+];
+
 impl fmt::Display for Load {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { api, size, partitions, sessions, depth, tls } = self;
+        let Self { api, size, partitions, sessions, depth, .. } = self;
         write!(f, "{api} size={size} partitions={partitions} sessions={sessions} depth={depth}")?;
-        if *tls { f.write_str(" tls") } else { Ok(()) }
+        WORDS.iter().filter(|(_, change)| change(*self) == *self).try_for_each(|(word, _)| write!(f, " {word}"))
     }
 }
 
@@ -74,9 +177,15 @@ impl FromStr for Load {
                 Some(("partitions", number)) => load.partitions = count(number)?,
                 Some(("sessions", number)) => load.sessions = count(number)?,
                 Some(("depth", number)) => load.depth = count(number)?,
-                None if word == "tls" => load.tls = true,
-                _ => return Err(format!("{word} is none of size=, partitions=, sessions=, depth= and tls").into()),
+                None if let Some((_, change)) = WORDS.iter().find(|(name, _)| *name == word) => load = change(load),
+                _ => {
+                    let words = WORDS.map(|(name, _)| name).join(", ");
+                    return Err(format!("{word} is none of size=, partitions=, sessions=, depth=, {words}").into());
+                }
             }
+        }
+        if load.reconnects && load.depth > 1 {
+            return Err("with reconnect a session has one request, so leave out depth=".into());
         }
         Ok(load)
     }

@@ -5,20 +5,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, Bytes};
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest};
 use kafka_protocol::protocol::Request;
-use rustls::crypto::{CryptoProvider, ring};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
+use rustls::{ClientConfig, ClientConnection};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
-use tokio_rustls::TlsConnector;
 
 use super::exchange::{Exchange, METADATA_VERSION};
-use super::frame::{self, Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
+use super::frame::{Check, REQUEST_ID_AT, RESPONSE_ID_AT, gather};
+use super::load::{Mechanism, Setup, Tls, Writes};
+use super::stream::{Reader, Stream};
+use super::tls::Pki;
 use crate::Result;
-use crate::support::certificate::roots;
 use crate::support::{request_frame, sasl, text, try_decode_response};
 
 /// How long a proxy may keep a load waiting.
@@ -27,23 +29,39 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Endpoint {
     pub addr: SocketAddr,
-    pub tls: Option<TlsConnector>,
+    tls: Option<Arc<ClientConfig>>,
+    login: Option<Mechanism>,
 }
 
-/// Offers only the Java client's first choices, so that every proxy does the same work. Never resumes.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange; a classical one is the same for every proxy")]
-pub fn tls_connector(certificate: &str) -> Result<TlsConnector> {
-    let provider = CryptoProvider {
-        cipher_suites: vec![ring::cipher_suite::TLS13_AES_256_GCM_SHA384],
-        kx_groups: vec![ring::kx_group::X25519],
-        ..ring::default_provider()
+impl Endpoint {
+    pub fn new(addr: SocketAddr, setup: Setup, pki: &Pki) -> Result<Self> {
+        Ok(Self { addr, tls: (setup.tls != Tls::Off).then(|| pki.client(setup)).transpose()?, login: setup.login })
+    }
+
+    pub fn at(&self, addr: SocketAddr) -> Self {
+        Self { addr, ..self.clone() }
+    }
+}
+
+/// For `duration`, each of the `clients` opens a session, makes one `exchange`, closes, and starts again. The tally
+/// has the time of each session.
+pub async fn reconnect(endpoint: &Endpoint, clients: usize, exchange: &Exchange, duration: Duration) -> Result<Tally> {
+    let until = Instant::now() + duration;
+    let client = async |_| -> Result<Vec<Duration>> {
+        let mut times = Vec::new();
+        while Instant::now() < until {
+            let started = Instant::now();
+            let mut session = Session::open(endpoint).await?;
+            session.once(exchange).await?;
+            session.stream.close().await?;
+            times.push(started.elapsed());
+        }
+        Ok(times)
     };
-    let mut config = rustls::ClientConfig::builder_with_provider(provider.into())
-        .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots(certificate))
-        .with_no_client_auth();
-    config.resumption = rustls::client::Resumption::disabled();
-    Ok(Arc::new(config).into())
+    let round_trips = try_join_all((0..clients).map(client)).await?.concat();
+    // The proxy's work on the last closes belongs to this call.
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    Ok(Tally { round_trips })
 }
 
 /// Opens sessions a few at a time, each as far as its first `exchange`.
@@ -100,41 +118,45 @@ impl Tally {
     }
 }
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
-
 pub struct Session {
-    stream: Box<dyn Stream>,
+    stream: Stream,
     responses: Responses,
 }
 
 impl Session {
-    /// Connects and asks for ApiVersions, as every client does.
+    /// Connects, asks for ApiVersions as every client does, and logs in if the endpoint says so.
     pub async fn open(endpoint: &Endpoint) -> Result<Self> {
         patiently(Duration::ZERO, async {
             let socket = TcpStream::connect(endpoint.addr).await?;
             socket.set_nodelay(true)?;
-            let stream: Box<dyn Stream> = match &endpoint.tls {
-                // rustls reads 4 KiB at a time, which would make the load slower than a proxy.
-                Some(tls) => {
-                    let socket = BufReader::with_capacity(128 * super::KIB, socket);
-                    Box::new(tls.connect(endpoint.addr.ip().into(), socket).await?)
-                }
-                None => Box::new(socket),
-            };
+            let tls = endpoint.tls.clone().map(|config| ClientConnection::new(config, endpoint.addr.ip().into()));
+            let stream = Stream::new(socket, tls.transpose()?).await?;
             let mut session = Self { stream, responses: Responses::default() };
             let request = ApiVersionsRequest::default()
                 .with_client_software_name(text("kafgate-bench"))
                 .with_client_software_version(text(env!("CARGO_PKG_VERSION")));
             succeeded(session.call(&request, 3).await?.error_code)?;
+            if let Some(mechanism) = endpoint.login {
+                session.log_in(mechanism).await?;
+            }
             Ok(session)
         })
         .await
     }
 
-    pub async fn log_in(&mut self) -> Result<()> {
-        let (handshake, token) = sasl::plain_requests("bench", "bench");
-        succeeded(self.call(&handshake, 1).await?.error_code)?;
+    async fn log_in(&mut self, mechanism: Mechanism) -> Result<()> {
+        let (handshake, mut token) = sasl::plain_requests("bench", "bench");
+        if mechanism == Mechanism::Plain {
+            succeeded(self.call(&handshake, 1).await?.error_code)?;
+        } else {
+            succeeded(self.call(&handshake.with_mechanism(text("SCRAM-SHA-512")), 1).await?.error_code)?;
+            token.auth_bytes = format!("n,,n=bench,r={:032x}", fastrand::u128(..)).into();
+            let challenge = self.call(&token, 2).await?;
+            succeeded(challenge.error_code)?;
+            // No proxy can check the proof, and the broker does not, so the load need not derive a key.
+            let nonce = str::from_utf8(&challenge.auth_bytes)?.split(',').next().unwrap_or_default();
+            token.auth_bytes = format!("c=biws,{nonce},p={}", BASE64_STANDARD.encode([0; 64])).into();
+        }
         succeeded(self.call(&token, 2).await?.error_code)
     }
 
@@ -155,7 +177,7 @@ impl Session {
     pub async fn send(&mut self, exchange: &Exchange) -> Result<()> {
         let id = self.responses.received + self.responses.owed_since.len() as i32;
         self.responses.owed_since.push_back(Instant::now());
-        Ok(frame::send(&mut self.stream, &exchange.request, REQUEST_ID_AT, id).await?)
+        self.stream.send(&exchange.request, REQUEST_ID_AT, id, exchange.writes).await
     }
 
     /// Reads every response that is owed.
@@ -165,10 +187,14 @@ impl Session {
 
     /// Waits for the proxy to end the session, and closes it, as a client does.
     pub async fn await_close(mut self) -> Result<()> {
-        match self.stream.read(&mut [0]).await? {
-            0 => Ok(()),
-            _ => Err("a session got bytes that it did not ask for".into()),
+        let mut unasked = Vec::new();
+        while unasked.is_empty() {
+            if let Err(error) = self.stream.receive(&mut unasked).await {
+                let kind = error.downcast_ref().map(std::io::Error::kind);
+                return if kind == Some(std::io::ErrorKind::UnexpectedEof) { Ok(()) } else { Err(error) };
+            }
         }
+        Err("a session got bytes that it did not ask for".into())
     }
 
     async fn run(&mut self, exchange: &Exchange, depth: usize, until: Instant) -> Result<Tally> {
@@ -180,19 +206,15 @@ impl Session {
             if self.responses.owed_since.is_empty() {
                 return Ok(tally);
             }
-            frame::receive(&mut self.stream, |bytes| self.responses.read(bytes, exchange, &mut tally)).await?;
+            self.stream.receive(&mut Arrivals { responses: &mut self.responses, exchange, tally: &mut tally }).await?;
         }
     }
 
     async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response> {
-        frame::send(&mut self.stream, &request_frame(version, 0, Some("bench"), request), REQUEST_ID_AT, -1).await?;
+        self.stream.send(&request_frame(version, 0, Some("bench"), request), REQUEST_ID_AT, -1, Writes::Blocks).await?;
         let mut response = Vec::new();
         while response.len() < 4 || response.len() < 4 + (&response[..]).get_u32() as usize {
-            let append = |bytes: &[u8]| {
-                response.extend_from_slice(bytes);
-                Ok(())
-            };
-            patiently(Duration::ZERO, frame::receive(&mut self.stream, append)).await?;
+            patiently(Duration::ZERO, self.stream.receive(&mut response)).await?;
         }
         Ok(try_decode_response(Bytes::from(response).split_off(4), version)?)
     }
@@ -209,6 +231,22 @@ struct Responses {
     received: i32,
     head: Vec<u8>,
     current: Option<Check>,
+}
+
+struct Arrivals<'a> {
+    responses: &'a mut Responses,
+    exchange: &'a Exchange,
+    tally: &'a mut Tally,
+}
+
+impl Reader for Arrivals<'_> {
+    fn read(&mut self, bytes: &[u8]) -> Result<()> {
+        self.responses.read(bytes, self.exchange, self.tally)
+    }
+
+    fn skip(&mut self, count: usize) -> bool {
+        self.responses.current.as_mut().is_some_and(|check| check.skip(count))
+    }
 }
 
 impl Responses {
