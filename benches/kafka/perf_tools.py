@@ -3,12 +3,14 @@
 import re
 import secrets
 from dataclasses import dataclass
+from pathlib import Path
 
 from lab import Java, Topic, tools
 
 Figures = dict[str, float]
 
 MIB = 1 << 20
+LARGE_BATCHES = "batch.size=524288"
 # The kernel sizes the buffers. Kafka's fixed defaults would cap a link with delay, whatever is on it.
 PRODUCER_SETTINGS = ["acks=all", "send.buffer.bytes=-1"]
 
@@ -19,6 +21,7 @@ class Tools:
 
     java: Java
     bootstrap: str
+    properties: Path | None = None
 
     def produce(self, topic: Topic, records: int, size: int, *settings: str) -> Figures:
         # The tool would otherwise spend most of its time drawing random letters.
@@ -46,7 +49,8 @@ class Tools:
         return {"ms, mean": mean, "ms, p99": p99}
 
     def _run(self, tool: str, topic: Topic, *arguments: str) -> str:
-        return self.java.tool(tool, "--bootstrap-server", self.bootstrap, "--topic", topic, *arguments)
+        config = ["--command-config", str(self.properties)] if self.properties else []
+        return self.java.tool(tool, "--bootstrap-server", self.bootstrap, "--topic", topic, *config, *arguments)
 
 
 def _find(pattern: str, output: str) -> list[float]:
