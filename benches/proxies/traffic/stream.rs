@@ -110,7 +110,7 @@ fn read_records(receiving: &mut Receiving, mut bytes: &mut [u8], reader: &mut im
     while let Some(length) = first_record(bytes) {
         let record;
         (record, bytes) = bytes.split_at_mut(length);
-        if reader.skip(length.saturating_sub(OVERHEAD)) {
+        if reader.skip(receiving.key.content_length(length)) {
             receiving.key.skip();
             continue;
         }

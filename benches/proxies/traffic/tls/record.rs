@@ -24,6 +24,8 @@ pub struct Key {
     cipher: Cipher,
     iv: [u8; 12],
     sequence: u64,
+    /// Of the last record that was opened. Java pads every record by the same 16 bytes, and the others pad none.
+    padding: usize,
 }
 
 enum Cipher {
@@ -70,7 +72,7 @@ impl Key {
             return Err("the cipher is not AES-256-GCM".into());
         };
         let cipher = Cipher::quickest(key.as_ref()).ok_or("the key has the wrong length")?;
-        Ok(Self { cipher, iv: iv.as_ref().try_into()?, sequence })
+        Ok(Self { cipher, iv: iv.as_ref().try_into()?, sequence, padding: 0 })
     }
 
     /// `record` has its content at [`HEADER`], and is [`OVERHEAD`] longer than that.
@@ -87,7 +89,7 @@ impl Key {
         Ok(sealed.ok_or("a record cannot be sealed")?)
     }
 
-    /// Returns the type and the content. No proxy here pads its records.
+    /// Returns the type and the content.
     pub fn open<'a>(&mut self, record: &'a mut [u8]) -> Result<(u8, &'a [u8])> {
         let ((header, body), nonce) = (record.split_at_mut(HEADER), self.next_nonce());
         let opened = with_either!(&self.cipher, |key, aead| key.open_in_place(
@@ -95,10 +97,15 @@ impl Key {
             aead::Aad::from(&*header),
             body
         ));
-        match &*opened.ok_or("a TLS record does not decrypt")? {
-            [content @ .., kind @ (1..)] => Ok((*kind, content)),
-            _ => Err("a TLS record is padded".into()),
-        }
+        let padded = opened.ok_or("a TLS record does not decrypt")?;
+        let kind_at = padded.iter().rposition(|&byte| byte != 0).ok_or("a TLS record has no type")?;
+        self.padding = padded.len() - kind_at - 1;
+        Ok((padded[kind_at], &padded[..kind_at]))
+    }
+
+    /// How much content a record of this length holds, if it is padded like the last.
+    pub fn content_length(&self, record_length: usize) -> usize {
+        record_length.saturating_sub(OVERHEAD + self.padding)
     }
 
     /// Passes over one record. If one was lost or added, the next that is opened does not decrypt.
