@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::facts::{Facts, Identity, Probe};
 use super::finding::{Finding, Verdict};
+use super::properties::TakenFor;
 use super::words::{NAMED, list};
 use crate::addr::NodeId;
 
@@ -20,6 +21,7 @@ pub const QUESTIONS: [&str; 3] = [
 
 #[derive(Debug)]
 pub struct Report {
+    pub client: Option<TakenFor>,
     pub cluster_id: Option<String>,
     /// Empty if no seed answered.
     pub brokers: Vec<BrokerRow>,
@@ -48,6 +50,8 @@ pub enum BrokerStatus {
     Ok,
     /// It answers, but which broker it is could not be learned.
     Unidentified,
+    /// It answers for the partitions of several leaders.
+    Leaderless,
     WrongBroker,
     /// Some connections fail.
     Flaky,
@@ -55,13 +59,14 @@ pub enum BrokerStatus {
 }
 
 impl Report {
-    pub(super) fn new(facts: &Facts, verdict: Verdict, took: Duration) -> Self {
+    pub(super) fn new(facts: &Facts, client: Option<TakenFor>, verdict: Verdict, took: Duration) -> Self {
         let examined = || facts.topology.partitions().filter(|(topic, _)| facts.topics.contains(*topic));
         let brokers = facts.topology.brokers.iter().filter_map(|(&id, addr)| {
             let leads = examined().filter(|(_, partition)| partition.leader == Some(id)).count();
             Some(BrokerRow::new(id, leads, facts.probe_of(addr)?))
         });
         Self {
+            client,
             cluster_id: facts.topology.cluster_id.clone(),
             brokers: brokers.collect(),
             topics: facts.topics.len(),
@@ -78,6 +83,7 @@ impl Report {
             "skipped": self.verdict.skipped,
             "passed": self.verdict.passed(),
             "questions": QUESTIONS,
+            "client": self.client,
             "cluster_id": self.cluster_id,
             "brokers": self.brokers,
             "examined": { "topics": self.topics, "partitions": self.partitions, "groups": self.groups },
@@ -96,12 +102,14 @@ impl BrokerRow {
         reached.dedup();
         let status = if probe.answers().next().is_none() {
             BrokerStatus::Failed
-        } else if identities().any(|identity| ![Identity::Is(id), Identity::Unknown].contains(&identity)) {
+        } else if identities().any(|identity| identity.rules_out(id)) {
             BrokerStatus::WrongBroker
         } else if probe.failures().next().is_some() {
             BrokerStatus::Flaky
-        } else if reached.is_empty() {
+        } else if identities().any(|identity| identity == Identity::Unknown) {
             BrokerStatus::Unidentified
+        } else if reached.is_empty() {
+            BrokerStatus::Leaderless
         } else {
             BrokerStatus::Ok
         };

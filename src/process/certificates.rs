@@ -1,18 +1,23 @@
-//! Picks up changed certificates, keys and CA files. Live sessions keep what they began with.
+//! Picks up changed certificates, keys, CA files and revocation lists, and has open sessions verify their clients
+//! again.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use futures_util::{StreamExt, stream};
 use tracing::{error, info, warn};
 
 use crate::cluster::{ClusterHandle, Settings};
 use crate::entrance::advertised_hosts;
 use crate::metrics::Metrics;
-use crate::net::tls::TlsFileError;
+use crate::net::tls::{ServerContext, TlsFileError};
 use crate::routing::Snapshot;
 use crate::session::Shared;
 
-const INTERVAL: Duration = Duration::from_secs(1);
+/// A revoked client must stop within two seconds, even if one look finds the list half written.
+const INTERVAL: Duration = Duration::from_millis(500);
+/// Each cluster waits for its changed files to settle, and many may share one list.
+const CLUSTERS_AT_ONCE: usize = 16;
 /// Added to the interval of entries' certificates for each one, so that a thousand cost next to nothing.
 const PER_ENTRY: Duration = Duration::from_millis(10);
 
@@ -43,13 +48,22 @@ async fn watch_clusters(shared: &Shared, metrics: &Arc<Metrics>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         shared.sessions.notify_expired(SystemTime::now());
-        for cluster in &shared.state.load_full().clusters {
-            let (settings, routes) = (cluster.settings(), cluster.routes());
-            if settings.tls.is_some() || settings.dialer.tls().is_some() {
-                let metrics = metrics.clone();
-                let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings, &routes)).await;
-            }
-        }
+        let state = shared.state.load_full();
+        let look = |cluster| look_at(cluster, shared, metrics.clone());
+        stream::iter(&state.clusters).for_each_concurrent(CLUSTERS_AT_ONCE, look).await;
+    }
+}
+
+async fn look_at(cluster: &Arc<ClusterHandle>, shared: &Shared, metrics: Arc<Metrics>) {
+    let (settings, routes) = (cluster.settings(), cluster.routes());
+    if settings.tls.is_none() && settings.dialer.tls().is_none() {
+        return;
+    }
+    let trust_id = || cluster.settings().tls.as_ref().map(ServerContext::trust_id);
+    let before = trust_id();
+    let _ = tokio::task::spawn_blocking(move || reload(&metrics, &settings, &routes)).await;
+    if trust_id() != before {
+        shared.sessions.notify_all();
     }
 }
 
@@ -74,6 +88,11 @@ fn warn_of_flaws(settings: &Settings) {
             warn!(cluster, leg, expired_at = %humantime::format_rfc3339_seconds(expiry), "certificate has expired");
         }
     }
+    if let Some(expiry) =
+        settings.tls.as_ref().and_then(ServerContext::crl_expires_at).filter(|at| *at < SystemTime::now())
+    {
+        warn!(cluster, expired_at = %humantime::format_rfc3339_seconds(expiry), "revocation list is out of date");
+    }
     let host = &settings.config.bootstrap_endpoint.host;
     if settings.tls.as_ref().is_some_and(|tls| !tls.covers(host)) {
         warn!(cluster, host, "certificate does not cover the advertised host");
@@ -82,19 +101,21 @@ fn warn_of_flaws(settings: &Settings) {
 
 fn reload(metrics: &Metrics, settings: &Settings, routes: &Snapshot) {
     let hosts = advertised_hosts(&settings.config, Some(routes));
-    report(metrics, settings, "client", settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts)));
-    report(metrics, settings, "broker", settings.dialer.tls().and_then(|tls| tls.reload_if_changed()));
+    let client = settings.tls.as_ref().and_then(|tls| tls.reload_if_changed(&hosts));
+    let broker = || settings.dialer.tls().and_then(|tls| tls.reload_if_changed());
+    if report(metrics, settings, "client", client) | report(metrics, settings, "broker", broker()) {
+        warn_of_flaws(settings);
+    }
 }
 
-fn report(metrics: &Metrics, settings: &Settings, leg: &str, outcome: Option<Result<(), TlsFileError>>) {
-    let Some(outcome) = outcome else { return };
+/// Says whether new files are in use.
+fn report(metrics: &Metrics, settings: &Settings, leg: &str, outcome: Option<Result<(), TlsFileError>>) -> bool {
+    let Some(outcome) = outcome else { return false };
     let cluster = settings.config.name.as_str();
     metrics.count_reload("certificates", outcome.is_ok());
-    match outcome {
-        Ok(()) => {
-            info!(cluster, leg, "certificates reloaded");
-            warn_of_flaws(settings);
-        }
+    match &outcome {
+        Ok(()) => info!(cluster, leg, "certificates reloaded"),
         Err(error) => error!(cluster, leg, detail = error.to_string(), "certificates not reloaded"),
     }
+    outcome.is_ok()
 }

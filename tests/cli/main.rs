@@ -2,9 +2,11 @@
 
 mod arguments;
 mod check;
+mod client_files;
 mod compare;
 mod connect;
 mod demo;
+mod doctor_network;
 mod endpoints;
 mod entries;
 mod examples;

@@ -6,6 +6,9 @@ use std::time::SystemTime;
 
 use crate::shell;
 
+/// The password that the settings give, or why there is none. Only an encrypted file asks for it.
+pub(super) type Password = Result<String, Fault>;
+
 /// Names a file, what it is, and the fix. It never holds the file's contents or a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFileError {
@@ -28,7 +31,7 @@ pub(super) enum Fault {
     UnknownFormat,
     #[error("is UTF-16 text, and PEM is ASCII. Convert it")]
     Utf16,
-    #[error("is a Java key store that is cut short or damaged. To see what Java makes of it")]
+    #[error("is a Java key store (JKS) that is cut short or damaged. To see what Java makes of it")]
     BrokenJavaStore,
     #[error("is a JCEKS store with a secret key in it, which only Java reads. Convert it to PKCS#12")]
     SecretKeyEntry,
@@ -109,7 +112,30 @@ fn is_pasted(file: &Path) -> bool {
     text.contains("-----BEGIN") || (base64_at_end >= SHORTEST_KEY && file.symlink_metadata().is_err())
 }
 
+/// What a fault means for a client that has the same files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileTrouble {
+    /// The client may well read it.
+    OwnLimit,
+    Password,
+    /// The store opens, and has no key with its certificate.
+    NoPair,
+    Other,
+}
+
 impl TlsFileError {
+    pub fn trouble(&self) -> FileTrouble {
+        use Fault::*;
+        match self.fault {
+            SecretKeyEntry | LegacyEncryption | ObsoleteCipher { .. } | UnsupportedKey(_) | NoSystemRoots => {
+                FileTrouble::OwnLimit
+            }
+            NoPassword | WrongPassword { .. } | WrongJavaPassword { .. } | LockedTrustStore => FileTrouble::Password,
+            NoKey { .. } | KeyMismatch { .. } => FileTrouble::NoPair,
+            _ => FileTrouble::Other,
+        }
+    }
+
     /// The shell command that ends the message, if there is one.
     pub fn command(&self) -> Option<String> {
         let file = shell::word(self.file.display());

@@ -4,7 +4,6 @@
 //! verifier leaves the name here, and it joins the error when the same call into rustls returns.
 
 use std::cell::Cell;
-use std::io;
 use std::sync::Arc;
 
 use rustls::{CertificateError, Error, OtherError};
@@ -27,12 +26,6 @@ impl Refused {
         let CertificateError::Other(other) = error else { return None };
         other.0.downcast_ref()
     }
-}
-
-/// The names in the client certificate that a handshake refused. They are only claimed: nothing vouches for them.
-pub fn refused_certificate(error: &io::Error) -> Option<Certified> {
-    let Error::InvalidCertificate(fault) = error.get_ref()?.downcast_ref()? else { return None };
-    Refused::of(fault).map(|refused| refused.holder.clone())
 }
 
 pub(super) fn note(holder: Option<Certified>) {
