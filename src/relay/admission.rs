@@ -16,7 +16,7 @@ impl Relay {
         if self.purpose == Purpose::Borrowed && !login::is_part(api) {
             return Err(Fault::NotLogin(api));
         }
-        if self.login.unjudged.is_some() && (self.purpose == Purpose::ProxyLoggedIn || !login::is_part(api)) {
+        if self.login.unjudged.is_some() && (self.purpose == Purpose::ProxyLoggedIn || self.login.is_ended_by(api)) {
             self.admit_client(context)?;
         }
         if context.denies(api.key) {

@@ -51,6 +51,13 @@ impl Login {
         matches!(self.awaiting, Awaiting::HandshakeReply(_) | Awaiting::TokenReply { .. })
     }
 
+    /// Whether the client is to be judged ahead of this request. A login whose success cannot be seen is judged before
+    /// another can start, or a handshake that the broker turns down would give it another mechanism.
+    pub(super) fn is_ended_by(self, api: Api) -> bool {
+        let continues = api.key == api::SASL_AUTHENTICATE && self.awaited_token().is_some();
+        !is_part(api) || (self.unjudged == Some(Basis::Login) && !continues)
+    }
+
     pub(super) fn awaited_token(self) -> Option<Exchange> {
         if let Awaiting::Token(exchange) = self.awaiting { Some(exchange) } else { None }
     }

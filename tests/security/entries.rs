@@ -11,8 +11,8 @@ use crate::pki::{Ca, Leaf};
 use crate::refusal::{assert_mentions, assert_no_broker_reached, assert_refused};
 use crate::support::sasl::plain_requests;
 use crate::support::{
-    Client, Cluster, ECHO, Kafgate, Sasl, Setup, Step, eventually, own_ip, produce, raw_request, request_frame, sized,
-    text, wait_for,
+    Client, Cluster, ECHO, Kafgate, Reply, Sasl, Setup, Step, eventually, own_ip, produce, raw_request, request_frame,
+    sized, text, wait_for,
 };
 
 const DELETE_TOPICS: i16 = ApiKey::DeleteTopics as i16;
@@ -148,6 +148,29 @@ fn a_login_with_no_readable_name_gets_in_only_by_its_mechanism() {
     assert_mentions(log_in().0.error_message.unwrap(), &["cannot read the name"]);
     reload(&kafgate, &format!("{{ name = 'vendor', mechanism = 'vendor' }}, {by_user}"));
     assert_eq!(log_in().1.broker_id(), 1);
+    assert_eq!(kafgate.await_log("session opened")["entry"], "vendor");
+}
+
+#[test]
+fn a_handshake_that_is_turned_down_does_not_change_the_mechanism_of_a_login() {
+    let entries = "{ name = 'vendor', mechanism = 'VENDOR' }, { name = 'admins', mechanism = 'GSSAPI' }";
+    let cluster = Cluster::start(&[1]);
+    // Kafka turns a second handshake down, and keeps the connection and its login.
+    cluster.on(|request, _| match ApiKey::try_from(request.key) {
+        Ok(ApiKey::SaslHandshake) => {
+            let is_first = &*request.body::<SaslHandshakeRequest>().mechanism == "VENDOR";
+            request.raw_reply(&[0, if is_first { 0 } else { 34 }, 0, 0, 0, 0])
+        }
+        Ok(ApiKey::SaslAuthenticate) => request.raw_reply(&[0; 8]),
+        _ => Reply::Usual,
+    });
+    let kafgate = Setup::new(&cluster).with(only(entries)).start();
+    let handshake = |name| SaslHandshakeRequest::default().with_mechanism(text(name));
+    let mut client = kafgate.connect(1);
+    client.call(1, &handshake("VENDOR"));
+    assert_eq!(client.call(0, &SaslAuthenticateRequest::default()).error_code, 0);
+    assert_eq!(client.call(1, &handshake("GSSAPI")).error_code, 34);
+    assert_eq!(client.broker_id(), 1);
     assert_eq!(kafgate.await_log("session opened")["entry"], "vendor");
 }
 
