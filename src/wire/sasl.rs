@@ -10,10 +10,10 @@ const SASL_AUTHENTICATION_FAILED: i16 = 58;
 /// No broker has this mechanism. kafgate's own client names it to learn whether a listener wants a login.
 pub const PROBE_MECHANISM: &str = "KAFGATE-PROBE";
 
-/// Whether this is no request but a Kerberos ticket with no handshake before it. Such a token starts with a DER tag,
-/// a length of two bytes and the mechanism's OID, which falls where the correlation id would be.
+/// Whether this is no request but a Kerberos ticket with no handshake before it. Every such token starts with this
+/// tag, and no API's key does. Its length follows, which Java reads in several forms.
 pub fn is_bare_ticket(head: &RequestHead<'_>) -> bool {
-    (head.api.key, head.correlation_id) == (0x6082, 0x0609_2a86)
+    head.api.key >> 8 == 0x60
 }
 
 /// The ApiVersions request that a broker gets in place of a probe, so that responses stay in order.
