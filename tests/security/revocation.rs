@@ -150,3 +150,23 @@ fn the_trust_id_changes_with_the_cas_and_lists_and_not_with_kafgates_certificate
     assert!(changes_id(&[("CA.pem", other.pem)]));
     assert_eq!(verdict(&server, &client), Err(Distrust::Untrusted));
 }
+
+#[test]
+fn a_revocation_does_not_wait_on_a_fault_in_another_file() {
+    let (ca, other) = (Ca::new(), Ca::new());
+    let (folder, [first, second, third]) = (Folder::with_pair(&ca), [(); 3].map(|()| ca.issue(&["app"]).pem));
+    let cas = folder.write("cas", ca.pem.clone() + &other.pem);
+    folder.write("crl", ca.revoking(&[], 2099) + &other.revoking(&[], 2099));
+    let server = folder.load_for_clients("cas", Some("crl")).unwrap();
+    let verdicts_under = |lists: String| {
+        folder.write("crl", lists);
+        assert!(server.reload_if_changed(&BTreeSet::new()).unwrap().is_err() && server.has_refused_files());
+        [&first, &second, &third].map(|pem| verdict(&server, pem).is_ok())
+    };
+    folder.write("key.pem", "half written");
+    std::fs::remove_file(cas).unwrap();
+    assert_eq!(verdicts_under(ca.revoking(&[&first], 2099) + &other.revoking(&[], 2099)), [false, true, true]);
+    folder.write("cas", &ca.pem);
+    assert_eq!(verdicts_under(ca.revoking(&[&first, &second], 2099)), [false, false, true]);
+    assert_eq!(verdicts_under("no list".to_owned()), [false, false, true]);
+}

@@ -34,7 +34,7 @@ pub(super) trait Sources {
 }
 
 /// A leg's files and passwords at one moment. What is compared is what is built from.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Snapshot {
     files: Vec<(PathBuf, Result<Vec<u8>, Fault>)>,
     passwords: Vec<(Secret, Password)>,
@@ -60,6 +60,13 @@ impl Snapshot {
             files: paths.map(|path| (path.to_owned(), file(path))).collect(),
             passwords: secrets.map(|secret| (secret.clone(), password(secret))).collect(),
         }
+    }
+
+    /// These files, with those at `paths` as `newer` has them. Both are of one leg.
+    pub fn with_files_of(&self, newer: &Self, paths: &[&Path]) -> Self {
+        let pairs = self.files.iter().zip(&newer.files);
+        let files = pairs.map(|(old, new)| if paths.contains(&&*old.0) { new } else { old });
+        Self { files: files.cloned().collect(), passwords: self.passwords.clone() }
     }
 
     pub fn bytes(&self, path: &Path) -> Result<&[u8], TlsFileError> {

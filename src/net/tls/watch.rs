@@ -42,17 +42,23 @@ impl<Config> Built<Config> {
 pub(super) struct Watched<S: Build> {
     settings: S,
     current: ArcSwap<Built<S::Config>>,
-    /// What was last tried, with or without success, so that a fault is reported once.
-    tried: Mutex<Snapshot>,
-    /// Whether that failed. It is outside the lock, which is held while files are read.
+    files: Mutex<Files>,
+    /// Whether the last try failed. It is outside the lock, which is held while files are read.
     refused: AtomicBool,
+}
+
+struct Files {
+    in_use: Arc<Snapshot>,
+    /// With or without success, so that a fault is reported once.
+    tried: Arc<Snapshot>,
 }
 
 impl<S: Build> Watched<S> {
     pub fn load(settings: S) -> Result<Self, TlsFileError> {
-        let files = Snapshot::take(&settings);
+        let files = Arc::new(Snapshot::take(&settings));
         let current = ArcSwap::from_pointee(settings.build(&files)?);
-        Ok(Self { current, tried: Mutex::new(files), refused: AtomicBool::new(false), settings })
+        let files = Mutex::new(Files { in_use: files.clone(), tried: files });
+        Ok(Self { current, files, refused: AtomicBool::new(false), settings })
     }
 
     pub fn current(&self) -> Arc<Built<S::Config>> {
@@ -64,23 +70,39 @@ impl<S: Build> Watched<S> {
     }
 
     pub fn reload_if_changed(&self, hosts: &BTreeSet<String>) -> Option<Result<(), TlsFileError>> {
-        let mut tried = self.tried.lock().unwrap_or_else(PoisonError::into_inner);
+        let Files { in_use, tried } = &mut *self.files.lock().unwrap_or_else(PoisonError::into_inner);
         let files = Snapshot::take(&self.settings);
-        if files == *tried {
+        if files == **tried {
             return None;
         }
         std::thread::sleep(UNCHANGED_FOR);
         if Snapshot::take(&self.settings) != files {
             return None;
         }
-        *tried = files;
-        let replaced = self.settings.build(&tried).and_then(|built| {
-            self.check_replacement(&self.current(), &built, hosts)?;
-            self.current.store(Arc::new(built));
-            Ok(())
-        });
+        *tried = Arc::new(files);
+        let replaced = self.replace(in_use, tried.clone(), hosts);
+        // A revocation does not wait on a fault in another file. A new list may need the CAs that came with it.
+        if let (Err(_), Some(crl), Some(ca)) = (&replaced, self.settings.crl(), self.settings.ca())
+            && in_use.bytes(crl).ok() != tried.bytes(crl).ok()
+        {
+            let parts = [&[crl][..], &[crl, ca]].map(|paths| Arc::new(in_use.with_files_of(tried, paths)));
+            parts.into_iter().any(|files| self.replace(in_use, files, hosts).is_ok());
+        }
         self.refused.store(replaced.is_err(), Relaxed);
         Some(replaced)
+    }
+
+    fn replace(
+        &self,
+        in_use: &mut Arc<Snapshot>,
+        files: Arc<Snapshot>,
+        hosts: &BTreeSet<String>,
+    ) -> Result<(), TlsFileError> {
+        let built = self.settings.build(&files)?;
+        self.check_replacement(&self.current(), &built, hosts)?;
+        self.current.store(Arc::new(built));
+        *in_use = files;
+        Ok(())
     }
 
     /// A certificate that works must not give way to one that does not. `new` is built from these settings.
