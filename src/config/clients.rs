@@ -95,6 +95,14 @@ impl Selectors {
         covers_each(&self.from, &other.from, |wide, narrow| wide.contains(narrow))
             && names.iter().all(|(wide, narrow)| covers_each(wide, narrow, Pattern::covers))
     }
+
+    /// Whether `other` singles out some of the names that these select, in a network that both have.
+    pub(super) fn include_names_of(&self, other: &Self) -> bool {
+        let covers = |wide: &[Pattern], narrow: &[Pattern]| covers_each(wide, narrow, Pattern::covers);
+        let names = [(&self.user, &other.user), (&self.subject, &other.subject), (&self.san, &other.san)];
+        names.iter().any(|(wide, narrow)| !wide.is_empty() && covers(wide, narrow) && !covers(narrow, wide))
+            && self.overlap_before_login(other)
+    }
 }
 
 impl EntryUpstream {

@@ -55,6 +55,18 @@ fn a_client_is_cut_off_by_adding_a_line_or_an_entry_and_removing_nothing() {
 }
 
 #[test]
+fn a_name_cannot_be_denied_after_an_entry_that_admits_it_from_some_network() {
+    for (team, one) in [("user = ['a', 'a-*']", "user = 'a'"), ("subject = 'CN=a-*'", "subject = 'CN=a-1'")] {
+        let after_team = |selectors: &str| {
+            with(&format!("{{ name = 'a', from = '10.1.0.0/16', {team} }}, {{ name = 'b', deny = true, {selectors} }}"))
+        };
+        assert_fault(&after_team(one), &["`a` has already admitted", "before `a`"]);
+        cluster(&after_team(team));
+        cluster(&after_team(&format!("{one}, from = '10.2.0.0/16'")));
+    }
+}
+
+#[test]
 fn names_may_hold_commas_in_an_array() {
     let selectors = &cluster(&with("{ name = 'a', user = ['a,b', ' c '] }")).clients.entries[0].selectors;
     assert_eq!(Vec::from_iter(selectors.user.iter().map(ToString::to_string)), ["a,b", "c"]);

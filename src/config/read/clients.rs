@@ -170,6 +170,9 @@ fn order_fault(earlier: &ClientEntry, later: &ClientEntry) -> Option<(String, St
     if first.cover(second) {
         return Some((format!("this entry can never apply: `{}` matches all of its clients", earlier.name), fix()));
     }
+    if later.access == Access::Deny && first.include_names_of(second) {
+        return Some((format!("this entry denies clients that `{}` has already admitted", earlier.name), fix()));
+    }
     // One entry is for a network's users and the other for certificates, whose holders send no login anywhere.
     let is_for_others = later.upstream.login.is_some()
         && (second.need_certificate() && second.from.is_empty())
