@@ -52,6 +52,6 @@ fn end_sessions(shared: &Shared, clusters: &[Cluster], mut query: Query) -> Resu
         return Err(BadQuery("say whose sessions to end, with user, subject, entry or client".to_owned()));
     }
     let selected = selection.check(clusters)?;
-    let ended = shared.sessions.disconnect(|session| selected.matches(&Who::of(session))).len();
+    let ended = shared.sessions.disconnect(|session| selected.matches(&Who::of(session)));
     Ok((selection, ended))
 }

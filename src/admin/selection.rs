@@ -1,4 +1,4 @@
-//! Clients by who they are. `status` shows the very sessions that `disconnect` would end.
+//! Clients by who they are. `status` shows the sessions that `disconnect` would end, but for logins under way.
 
 use std::net::{IpAddr, SocketAddr};
 

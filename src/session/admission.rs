@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::ending::Ending;
-use super::entry::{Details, Entry, client_text};
+use super::entry::{ClientIdentity, Details, Entry, client_text};
 use super::quotas::{Charge, Quotas};
 use super::table::SessionPermit;
 use crate::cluster::{ClusterHandle, Settings};
@@ -102,8 +102,11 @@ impl Admission {
     pub fn claim(&mut self, user: Option<String>, settings: &Settings, session: &Entry) -> Result<(), Refusal> {
         let claim = self.claim.get_or_insert_default();
         claim.login.user = user.map(Into::into);
-        let entry = settings.rules.decide(&Client { login: Some(&claim.login), ..session.details().facts() })?;
+        let mut details = session.details();
+        let entry = settings.rules.decide(&Client { login: Some(&claim.login), ..details.facts() })?;
         claim.entry = entry.map(|entry| entry.name.clone());
+        let (login, entry) = (Some(Arc::new(claim.login.clone())), entry.cloned());
+        details.claimed = Some(Box::new(ClientIdentity { login, entry, ..details.identity.clone() }));
         Ok(())
     }
 
@@ -132,7 +135,7 @@ impl Admission {
         self.charge(entry, &mut details, quotas, Some(now))?;
         details.identity.login = login;
         if basis != Basis::UnfinishedLogin {
-            self.claim = None;
+            (self.claim, details.claimed) = (None, None);
         }
         Ok(is_news)
     }

@@ -49,9 +49,11 @@ pub struct Details {
     pub client_id: Option<Box<str>>,
     pub software: Option<Box<str>>,
     pub identity: ClientIdentity,
+    /// Who it will be if the broker accepts the login that is under way. It is never shown.
+    pub(super) claimed: Option<Box<ClientIdentity>>,
 }
 
-/// Only what has been verified. A name that was only claimed is never here.
+/// Only what has been verified, except in [`Details::claimed`].
 #[derive(Clone, Debug, Default)]
 pub struct ClientIdentity {
     pub certificate: Option<Arc<Certified>>,
@@ -88,7 +90,8 @@ pub struct SessionStatus {
 impl Details {
     pub(super) fn new(client: SocketAddr, origin: Origin) -> Self {
         let (through, broker, upstream_source, upstream_peer, client_id, software, identity) = Default::default();
-        Self { client, origin, through, broker, upstream_source, upstream_peer, client_id, software, identity }
+        let claimed = None;
+        Self { client, origin, through, broker, upstream_source, upstream_peer, client_id, software, identity, claimed }
     }
 
     pub fn facts(&self) -> Client<'_> {

@@ -81,10 +81,16 @@ impl SessionTable {
         lock(&self.inner).open.values().filter(|entry| entry.has_expired(now)).for_each(|entry| entry.notify());
     }
 
-    /// Ends the sessions that `matches`, and returns them.
-    pub fn disconnect(&self, matches: impl Fn(&SessionStatus) -> bool) -> Vec<SessionStatus> {
-        let matching = self.entries().into_iter().map(|entry| (entry.status(), entry)).filter(|(it, _)| matches(it));
-        matching.inspect(|(_, entry)| entry.disconnect()).map(|(status, _)| status).collect()
+    /// Ends the sessions that `matches`, and counts them. A login that is under way counts as accepted: a broker reads
+    /// SCRAM credentials at the first message, and takes the second even if they have been deleted since.
+    pub fn disconnect(&self, matches: impl Fn(&SessionStatus) -> bool) -> usize {
+        let is_meant = |entry: &Arc<Entry>| {
+            // In this order, a login that is accepted meanwhile is seen in one of the two.
+            let claimed = entry.details().claimed.clone();
+            let status = entry.status();
+            matches(&status) || claimed.is_some_and(|claimed| matches(&SessionStatus { identity: *claimed, ..status }))
+        };
+        self.entries().into_iter().filter(is_meant).inspect(|entry| entry.disconnect()).count()
     }
 
     /// Has every session that holds memory measure it again.

@@ -1,9 +1,10 @@
 //! `kafgate disconnect`.
 
+use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use serde_json::json;
 
 use crate::http::{connect, exchange, start};
-use crate::support::{Outcome, eventually};
+use crate::support::{Outcome, Sasl, Step, eventually, text};
 use crate::teams::{TOKEN, Teams, assert_has, await_events};
 
 #[test]
@@ -33,6 +34,29 @@ fn it_ends_the_sessions_that_match_every_selector_and_no_others() {
     assert_has(&calls[2], json!({ "selected": { "cluster": "main", "entry": "analysts" }, "sessions": 2 }));
     assert!(calls[2]["caller"].as_str().unwrap().starts_with("127."));
     assert!(await_events(&teams.trail(), "left", 8)[..8].iter().all(|line| line["reason"] == "disconnected"));
+}
+
+#[test]
+fn it_ends_a_login_that_waits_between_its_two_messages() {
+    let teams = Teams::start();
+    let mut bystander = teams.admitted("127.0.0.7", "billing-eu", None);
+    let answer = |token: &[u8]| match token.starts_with(b"n,") {
+        true => Step::Challenge(b"r=ab".to_vec()),
+        false => Step::Accept(Vec::new()),
+    };
+    let own = Sasl::new("PLAIN", || |_: &[u8]| Step::Accept(Vec::new()));
+    teams.cluster.require_sasl(Sasl::new("SCRAM-SHA-256", move || answer).or(own));
+    for (selector, name) in [("--user", "ana"), ("--entry", "analysts")] {
+        let mut client = teams.connect("127.0.0.7", None);
+        client.call(1, &SaslHandshakeRequest::default().with_mechanism(text("SCRAM-SHA-256")));
+        let first = SaslAuthenticateRequest::default().with_auth_bytes("n,,n=ana,r=a".into());
+        assert_eq!(client.call(2, &first).error_code, 0);
+        assert!(teams.command(&["disconnect", selector, name]).stdout.starts_with("Ended 1 session"));
+        client.await_close();
+        drop(client);
+        eventually("it leaves the table", || teams.status("")["open_sessions"] == 1);
+    }
+    assert_eq!(bystander.broker_id(), 1);
 }
 
 #[test]
