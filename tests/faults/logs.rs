@@ -128,13 +128,11 @@ fn every_close_reason_is_explained_in_the_docs() {
 #[test]
 fn a_kerberos_ticket_with_no_handshake_is_blamed_on_the_client() {
     let cluster = Cluster::start(&[1]);
-    let kafgate = Setup::new(&cluster).start();
     for length in [&b"\x82\x02\x00"[..], b"\x84\x00\x00\x02\x00"] {
         let ticket = [b"\x60", length, b"\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02", &[0; 501]].concat();
-        let mut client = kafgate.connect(1);
-        client.write(&crate::support::sized(&ticket));
-        client.await_close();
+        let kafgate = Setup::new(&cluster).start();
+        kafgate.connect(1).write(&crate::support::sized(&ticket));
+        assert!(kafgate.await_close_reason("client_sasl").to_string().contains("SaslHandshake"));
     }
-    assert!(kafgate.await_close_reason("client_sasl").to_string().contains("SaslHandshake"));
     assert!(cluster.sessions().is_empty());
 }
