@@ -41,8 +41,8 @@ pub enum Refusal {
     Unconfirmed(NodeId),
     #[error("broker {0} cannot be routed: {1}")]
     Unroutable(NodeId, Unroutable),
-    #[error("{1}")]
-    BrokerDown(NodeId, Failure),
+    #[error("{0}")]
+    BrokerDown(Failure),
     #[error("no seed or broker can serve ({0}: {1})")]
     ClusterDown(RealAddr, Failure),
     #[error("no seed or broker has answered")]
@@ -54,7 +54,7 @@ impl Refusal {
         match routes.broker_behind(endpoint) {
             Some((node, broker)) => match (&broker.state, &broker.address.failure) {
                 (State::Unroutable(reason), _) => Self::Unroutable(node, *reason),
-                (State::AwaitingRecovery, Some(failure)) => Self::BrokerDown(node, failure.clone()),
+                (State::AwaitingRecovery, Some(failure)) => Self::BrokerDown(failure.clone()),
                 _ => Self::Unconfirmed(node),
             },
             None if endpoint != Endpoint::Bootstrap => Self::UnknownEndpoint,

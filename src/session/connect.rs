@@ -68,7 +68,7 @@ pub(super) async fn connect(
 /// A session that is refused because a probe has just failed ends as its own dial would have.
 fn refuse(cluster: &ClusterHandle, endpoint: Endpoint, refusal: &Refusal) -> Ending {
     let reason = match refusal {
-        Refusal::BrokerDown(_, failure) | Refusal::ClusterDown(_, failure) => reason_for(failure.kind),
+        Refusal::BrokerDown(failure) | Refusal::ClusterDown(_, failure) => reason_for(failure.kind),
         _ => CloseReason::NoRoute,
     };
     if matches!(reason, CloseReason::DialFailed | CloseReason::BrokerTls) {
