@@ -1,4 +1,4 @@
-# docs/operations.md says what to do for each. KafgateDown expects the scrape job to be named kafgate.
+# docs/monitoring.md says what to do for each. KafgateDown expects the scrape job to be named kafgate.
 groups:
   - name: kafgate
     rules:

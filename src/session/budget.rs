@@ -1,4 +1,4 @@
-//! What the memory budget allows: pure decisions on a reading of its use. `docs/memory.md` describes them.
+//! What the memory budget allows: pure decisions on a reading of its use. `docs/architecture.md` describes them.
 //!
 //! | Use | What happens |
 //! |---|---|

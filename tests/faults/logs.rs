@@ -119,7 +119,7 @@ fn a_client_that_brokers_turn_away_again_and_again_does_not_flood_the_log() {
 
 #[test]
 fn every_close_reason_is_explained_in_the_docs() {
-    let docs = include_str!("../../docs/faults.md");
+    let docs = include_str!("../../docs/monitoring.md");
     for reason in <kafgate::metrics::CloseReason as strum::VariantArray>::VARIANTS {
         assert!(docs.contains(&format!("`{}`", reason.label())), "{reason:?}");
     }

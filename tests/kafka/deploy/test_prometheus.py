@@ -22,7 +22,7 @@ def query(expression):
 
 def test_each_alert_has_a_passing_test_and_a_remedy():
     run("promtool", "test", "rules", DEPLOY / "prometheus/alerts-test.yaml")
-    for file in DEPLOY / "prometheus/alerts-test.yaml", DEPLOY.parent / "docs/operations.md":
+    for file in DEPLOY / "prometheus/alerts-test.yaml", DEPLOY.parent / "docs/monitoring.md":
         assert [rule["alert"] for rule in RULES if rule["alert"] not in file.read_text()] == [], file
 
 
