@@ -85,7 +85,7 @@ impl Task {
         self.resolved = settings.dialer.resolve(target.real(), Some(&dialled), purpose).await.map_err(dial_failure)?;
         self.resolved.sort();
         if leads_back(&settings, probe, &self.resolved) {
-            return Err(Failure::new(FailureKind::LeadsBack, Unroutable::LeadsBack));
+            return Err(loop_failure());
         }
         if settings.config.tls == ClientTls::Passthrough {
             return settings
@@ -113,7 +113,7 @@ impl Task {
         let stream = self.settings.dial(Caller::default(), target).await.map_err(dial_failure)?;
         let mut connection = Connection::adopt(stream).await.map_err(of_first_request)?;
         if connection.kafgates().any(|id| id == self.own_id) {
-            return Err(Failure::new(FailureKind::LeadsBack, Unroutable::LeadsBack));
+            return Err(loop_failure());
         }
         self.hops = Some(connection.kafgates().count());
         match (authenticator, &self.login_needed) {
@@ -156,6 +156,10 @@ impl Task {
         self.kept = Some(kept).filter(|(connection, _)| !is_among_last(connection.stream().tcp()));
         Ok(outcome)
     }
+}
+
+fn loop_failure() -> Failure {
+    Failure::new(FailureKind::LeadsBack, Unroutable::LeadsBack)
 }
 
 /// The same for a probe's dial and a session's.

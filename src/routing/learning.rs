@@ -66,6 +66,7 @@ impl Table {
 
     /// Draws what follows from the evidence and the time: moves, absences and ports.
     pub fn advance(&mut self, now: Instant) {
+        // Claims that were heard since the last call have no record yet.
         self.track_addresses();
         let (reuse_after, lifetime) = (self.config.port_reuse_after, self.claim_lifetime());
         self.addresses.values_mut().for_each(|address| address.expire_other_cluster(lifetime, now));
@@ -85,6 +86,7 @@ impl Table {
                 self.brokers.insert(node, entry);
             }
         }
+        // Routes have moved, and claims and brokers have expired.
         self.track_addresses();
 
         let presence = |(&node, entry): (&NodeId, &Entry)| {
