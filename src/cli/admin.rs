@@ -36,7 +36,7 @@ pub struct AdminArgs {
     #[arg(long, alias = "admin-token-file", env = "KAFGATE_ADMIN_TOKEN_FILE", hide_env_values = true)]
     #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     token_file: Option<String>,
-    /// A variable with the admin token; it goes before the file
+    /// A variable with the admin token; it overrides --token-file
     #[arg(long, alias = "admin-token-env", env = "KAFGATE_ADMIN_TOKEN_ENV", hide_env_values = true)]
     #[arg(value_name = "VARIABLE")]
     token_env: Option<String>,

@@ -42,14 +42,14 @@ Examples:
   Check a file, its certificates and its secrets, and contact nothing:
     kafgate check --config kafgate.toml
 
-  Also ask the cluster, and print the fewest firewall rules that will do:
+  Also ask the cluster, and print the firewall rules that are needed:
     kafgate check --bootstrap k1:9092 --listen 10.0.0.5:9092 --connect
 
   Say whether a client gets in, and whom the brokers then see:
     kafgate check --config kafgate.toml --client user=billing,from=10.30.0.2
 
 It takes the flags and variables of `run`. The exit status is 0 if all is well, and 1 if not.
-With --client it is 0 if the client is admitted, 1 if it is refused, and 2 if that cannot be said.";
+With --client it is 0 if the client is admitted, 1 if it is refused, and 2 if the answer is unknown.";
 
 pub const STATUS_EXAMPLES: &str = "\
 Examples:
@@ -83,7 +83,7 @@ Examples:
 
 A session must match every filter; `kafgate status` with the same ones shows what would end.
 It always needs the admin token. The client can connect again, unless a client entry denies it.
-The exit status is 0 if kafgate did it, even for no session, 1 if not, and 2 for bad usage.";
+The exit status is 0 if kafgate carried it out, even if no session matched, 1 if not, and 2 for bad usage.";
 
 pub const RELOAD_EXAMPLES: &str = "\
 Examples:

@@ -22,7 +22,7 @@ pub struct TargetArgs {
     /// The client's own Java or librdkafka properties, for TLS and SASL
     #[arg(long, value_name = "FILE")]
     command_config: Option<PathBuf>,
-    /// Whose file that is [default: told from its settings]
+    /// The client that reads that file [default: guessed from its settings]
     #[arg(long, value_enum, ignore_case = true, requires = "command_config")]
     client: Option<Client>,
     /// Print JSON

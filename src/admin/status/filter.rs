@@ -33,7 +33,7 @@ pub struct Filter {
     /// The order of sessions [default: age]
     #[arg(long, value_name = "KEY")]
     pub sort: Option<Order>,
-    /// Turn that order round
+    /// Reverse that order
     #[arg(long)]
     pub reverse: bool,
     /// Show no more sessions than this [default: all]

@@ -25,7 +25,7 @@ const UNDECIDED: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also ask the cluster, probe each broker, and print the fewest firewall rules that will do
+    /// Also ask the cluster, probe each broker, and print the firewall rules that are needed
     #[arg(long)]
     connect: bool,
     /// Say whether this client gets in, and why. Keys: user, mechanism, subject, san, from, cert (a file) and cluster

@@ -31,7 +31,7 @@ pub struct Args {
     /// The outage that retention should outlast
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = span)]
     outage: Duration,
-    /// How long a group that lags or rebalances has to move on; 0 does not wait
+    /// How long to wait for a group that lags or rebalances to make progress; 0 does not wait
     #[arg(long, value_name = "TIME", default_value = "6s", value_parser = span)]
     watch: Duration,
     /// Hold a quiet connection and a long poll for this long, to see if something cuts them

@@ -1,4 +1,4 @@
-//! The ports to open, and the fewest firewall rules that will do.
+//! The ports to open, and the firewall rules that are needed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;

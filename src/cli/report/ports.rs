@@ -14,8 +14,8 @@ pub fn missing(cluster: &Cluster, routes: &Snapshot) -> Vec<String> {
     let portless = routes.brokers.iter().filter(|(_, broker)| routes.lacks_port(broker)).map(|(&node, _)| node);
     let describe = |node: NodeId| {
         let cause = match (routes.ports.rival(cluster, node), cluster.broker_ports) {
-            (Some(rival), _) => format!("broker {rival} has the one that its id gives"),
-            (None, BrokerPorts::Range { .. }) => "a pin has the one that its id gives".to_owned(),
+            (Some(rival), _) => format!("broker {rival} has the port that its id maps to"),
+            (None, BrokerPorts::Range { .. }) => "a pin has the port that its id maps to".to_owned(),
             (None, _) => "only pins are bound, and it has none".to_owned(),
         };
         let mut pin = vec!["[[cluster.broker]]".to_owned(), format!("id = {node}")];

@@ -59,7 +59,7 @@ fn keep_fixed_settings(new: &mut Config, running: Config) -> Vec<String> {
         new.admin = running.admin;
     }
     let note = |(setting, _)| {
-        let detail = "it takes effect at an upgrade (SIGUSR2), which loses nothing";
+        let detail = "it takes effect at the next upgrade (SIGUSR2) or restart";
         warn!(setting, detail, "setting not reloaded");
         format!("`{setting}` was not reloaded; {detail}")
     };

@@ -52,12 +52,12 @@ table! {
         cluster_id.flag(Endpoints, 8, "cluster-id", One("ID"), "Serve only the cluster with this id [default: the first one seen]");
         listen.flag(Endpoints, 2, "listen", One("IP:PORT"), "The bootstrap port; broker ports are bound on the same IP [default: 127.0.0.1:9092]");
         advertise.flag(Endpoints, 3, "advertise", One("HOST[:PORT]"), "The host that clients dial; {id} stands for a broker's id [default: the IP of --listen]");
-        advertise_bootstrap.flag(Endpoints, 4, "advertise-bootstrap", One("HOST[:PORT]"), "What clients start from, if not the host of --advertise");
+        advertise_bootstrap.flag(Endpoints, 4, "advertise-bootstrap", One("HOST[:PORT]"), "What clients put in bootstrap.servers, if not the host of --advertise");
         broker_ports.flag(Endpoints, 5, "broker-ports", One("RANGE"), "A port for each broker, or sni for one TLS port [default: 30000-30099]");
         advertise_ports.flag(Endpoints, 6, "advertise-ports", One("RANGE"), "The broker ports as clients see them, behind NAT");
         dial.flag(Dialling, 1, "dial", Many("FROM=TO"), "Dial TO for a broker that advertises FROM, such as kafka:9092=localhost:19092; * matches any part of a host");
         mode.flag(Endpoints, 10, "mode", One("MODE"), "per-broker, or shared-vip to show what one shared address does [default: per-broker]");
-        vip_landing.flag(Endpoints, 11, "vip-landing", One("KIND"), "Where shared-vip connections land: round-robin or floating [default: round-robin]");
+        vip_landing.flag(Endpoints, 11, "vip-landing", One("KIND"), "Which broker gets each shared-vip connection: round-robin or floating [default: round-robin]");
         leaderless.flag(Endpoints, 12, "leaderless", Nothing(true), "Any broker serves any partition, as in WarpStream or Bufstream, so brokers may share an address");
         idle_timeout.flag(Endpoints, 9, "idle-timeout", One("TIME"), "Close a session that is silent and awaits nothing, or off [default: 1h]");
         dead_peer_timeout;
@@ -99,7 +99,7 @@ table! {
             };
             sasl {
                 mechanism.flag(BrokerSecurity, 7, "sasl-mechanism", One("NAME"), "kafgate's own login: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM");
-                log_in_clients.flag(BrokerSecurity, 13, "log-in-clients", Nothing(true), "Lend that login to clients, which then speak no SASL");
+                log_in_clients.flag(BrokerSecurity, 13, "log-in-clients", Nothing(true), "Also use that login for clients' connections; clients must then not use SASL");
                 username.flag(BrokerSecurity, 8, "sasl-username", One("NAME"), "The user, for PLAIN and SCRAM");
                 password_file.flag(BrokerSecurity, 9, "sasl-password-file", One("FILE"), "A file with that user's password");
                 password_env.flag(BrokerSecurity, 10, "sasl-password-env", One("VARIABLE"), "A variable with that user's password");

@@ -99,7 +99,10 @@ impl Judge<'_> {
             advice += " This is no fault if any broker serves any partition, as in WarpStream and Bufstream, but that \
                 shows only once partitions have two leaders.";
         }
-        self.verdict.skip(&[Code::WrongBroker], "An address that brokers share has no right broker.");
+        self.verdict.skip(
+            &[Code::WrongBroker],
+            "Several brokers advertise one address, so there is no way to say which of them it should reach.",
+        );
         self.verdict.add(SHARED, Case::new(probe.addr.to_string(), seen, advice));
     }
 

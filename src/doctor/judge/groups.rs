@@ -14,7 +14,7 @@ const UNKNOWN_GROUP: Kind = Kind::warning(
 );
 const STALLED: Kind = Kind::warning(
     Code::StalledConsumer,
-    "A consumer holds partitions and does not move on",
+    "A consumer holds partitions and makes no progress",
     "No other member may read them, so their records seem lost while the rest arrive.",
 );
 const COMMITS_RARELY: Kind = Kind::info(
