@@ -96,8 +96,10 @@ pub(super) struct AsSigned<'a> {
 
 impl SignatureVerificationAlgorithm for AsSigned<'_> {
     fn verify_signature(&self, key: &[u8], body: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
-        let restated = self.certificates.iter().find(|restated| restated.body == body).ok_or(InvalidSignature)?;
-        self.algorithm.verify_signature(key, &restated.signed_body, signature)
+        // An altered copy can be restated like a real certificate, and must not pass on that one's signature.
+        let originals = self.certificates.iter().filter(|restated| restated.body == body);
+        let verified = originals.map(|original| self.algorithm.verify_signature(key, &original.signed_body, signature));
+        verified.reduce(Result::and).unwrap_or(Err(InvalidSignature))
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
@@ -106,5 +108,31 @@ impl SignatureVerificationAlgorithm for AsSigned<'_> {
 
     fn signature_alg_id(&self) -> AlgorithmIdentifier {
         self.algorithm.signature_alg_id()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+
+    use super::*;
+
+    #[test]
+    fn an_altered_copy_does_not_pass_on_the_signature_of_the_real_certificate() {
+        let key = KeyPair::generate().unwrap();
+        let signed_with = |most| {
+            let mut params = CertificateParams::default();
+            params.is_ca = IsCa::Ca(BasicConstraints::Constrained(most));
+            params.self_signed(&key).unwrap().der().to_vec()
+        };
+        let (der, other) = (signed_with(0), signed_with(1));
+        let [real, copy] = [&der, &other].map(|der| Restated::leaf(der, &[]).unwrap());
+        let signature = fields(&der).unwrap()[2].value()[1..].to_vec();
+        let verifies = |certificates| {
+            let algorithm = AsSigned { algorithm: webpki::aws_lc_rs::ECDSA_P256_SHA256, certificates };
+            algorithm.verify_signature(key.public_key_raw(), &real.body, &signature).is_ok()
+        };
+        let (alone, both) = ([&real], [&real, &copy]);
+        assert!(real.body == copy.body && verifies(&alone) && !verifies(&both));
     }
 }
