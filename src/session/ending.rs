@@ -40,7 +40,7 @@ impl Ending {
     pub fn of_record_limit(leg: Leg) -> Self {
         let peer = leg.peer();
         let detail = format_args!(
-            "{peer} uses TLS 1.2, which cannot renew a key that has sealed too many records; let it use TLS 1.3"
+            "{peer} uses TLS 1.2, which cannot renew a key that has encrypted too many records; let it use TLS 1.3"
         );
         Self::new(CloseReason::TlsRecordLimit, detail)
     }

@@ -53,7 +53,7 @@ fn connect_says_whether_tokens_can_be_had_and_creates_none() {
     assert_checks(&setup, &["--connect"], 0, &["User:svc-gate creates them", "SCRAM-SHA-512"]);
     brokers.state().granted = "svc-a";
     assert_checks(&setup, &["--connect"], 1, &["`services`", "CreateTokens", "User:svc-pay"]);
-    assert_checks(&setup, &["--connect", "--client", "subject=CN=svc-a1"], 0, &["Tokens can be had"]);
+    assert_checks(&setup, &["--connect", "--client", "subject=CN=svc-a1"], 0, &["Tokens work"]);
     assert_checks(&setup, &["--connect", "--client", "subject=CN=svc-b1"], 1, &["Refused", "User:svc-b1"]);
     brokers.state().error = Some(ResponseError::DelegationTokenAuthDisabled);
     assert_checks(&setup, &["--connect"], 1, &["delegation.token.secret.key"]);

@@ -45,7 +45,7 @@ pub async fn judge(config: &Config, client: &Described, connect: bool) -> Result
         match try_tokens(&settings, &routes, owner).await {
             Ok((line, refusals)) if refusals.is_empty() => paragraphs.push(line),
             Ok((_, refusals)) => verdict = Err(refusals.concat()),
-            Err(error) => verdict = Err(format!("no token can be had: {error}")),
+            Err(error) => verdict = Err(format!("no token can be created: {error}")),
         }
     }
     paragraphs.push(match &verdict {

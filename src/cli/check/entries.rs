@@ -1,4 +1,4 @@
-//! `check --connect` for client entries: their sources, certificates and logins, and whether tokens can be had.
+//! `check --connect` for client entries: their sources, certificates and logins, and whether tokens work.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -68,7 +68,7 @@ pub async fn try_tokens<'a>(
         }
     }
     let (requester, mechanism) = issuer.describe();
-    Ok((format!("Tokens can be had: {requester} creates them, and sessions log in with {mechanism}."), refusals))
+    Ok((format!("Tokens work: {requester} creates them, and sessions log in with {mechanism}."), refusals))
 }
 
 /// A firewall may treat each broker differently. A login is tried once, as a wrong one can lock an account.

@@ -36,7 +36,7 @@ pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster) -> Vec<Table<'a>> {
     let mut names = BTreeSet::new();
     for (index, (entry, table)) in entries.iter().zip(&tables).enumerate() {
         if !entry.name.is_empty() && !names.insert(entry.name.to_lowercase()) {
-            table.fault(key::name, "another entry has this name", "give each its own; logs and limits go by it");
+            table.fault(key::name, "another entry has this name", "give each its own; logs and limits use the name");
         }
         // A selector that was refused is empty, and would seem to match everyone.
         let earlier = entries.iter().zip(&tables).take(index).filter(|(_, table)| table.is_valid());

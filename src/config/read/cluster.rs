@@ -59,7 +59,7 @@ pub fn check_names(tables: &[Table]) {
             table.fault(
                 key::name,
                 "another cluster has this name",
-                "give each cluster its own; logs, metrics and reloads go by it",
+                "give each cluster its own; logs, metrics and reloads use the name",
             );
         }
     }

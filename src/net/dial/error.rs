@@ -12,7 +12,7 @@ use crate::net::tls::{Leg, explain};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DialError {
-    #[error("the name in {target} does not resolve here ({source}); fix DNS, or lead it elsewhere with --dial")]
+    #[error("the name in {target} does not resolve here ({source}); fix DNS, or give another address with --dial")]
     Unresolvable { target: HostPort, source: Arc<io::Error> },
     #[error("{target} refused the connection: nothing listens there")]
     Refused { target: HostPort },

@@ -27,7 +27,7 @@ pub(super) enum Flaw {
     NameNotPermitted,
     #[error("has more CAs in its chain than a pathlen of their basicConstraints permits")]
     PathTooLong,
-    #[error("has a chain that is too long or too tangled to verify")]
+    #[error("has a chain that is too long or too complex to verify")]
     TooTangled,
 }
 
