@@ -63,8 +63,9 @@ def test_replication_settings_are_grouped_and_can_be_narrowed(patient, topic):
         (each["code"], each["severity"], {case["subject"] for case in each["cases"]}) for each in report["findings"]
     ]
     assert len(found) == 5
-    for code, names in ("single-replica", singles), *(("min-isr", [name]) for name in (lax, strict, impossible)):
-        assert (code, "warning", {f"topic {name}" for name in names}) in found
+    assert ("single-replica", "warning", {f"topic {name}" for name in singles}) in found
+    for name in lax, strict, impossible:
+        assert ("min-isr", "warning", {f"topic {name}"}) in found
     assert doctor(patient.seeds(), "--topic", unclean).faults == {"warning unclean-election"}
 
 
