@@ -49,6 +49,11 @@ const CERTIFICATE: Kind = Kind::error(
 );
 const EXPIRING: Kind =
     Kind::warning(Code::Certificate, "A certificate is about to expire", "From then on, every new connection fails.");
+const EXPIRED: Kind = Kind::warning(
+    Code::Certificate,
+    "A certificate has expired",
+    "Java accepts it while that very certificate is in its truststore. Other clients that verify it fail.",
+);
 const NOT_KAFKA: Kind = Kind::error(
     Code::NotKafka,
     "What answers is not Kafka",
@@ -134,7 +139,10 @@ impl Judge<'_> {
         self.refusals(probe, &subject);
         let expires = probe.answers().filter_map(|answer| answer.certificate_expires).min();
         let left = expires.map(|at| Duration::from_millis(at.saturating_sub(self.facts.now).try_into().unwrap_or(0)));
-        if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
+        if let Some(at) = expires.filter(|&at| at <= self.facts.now) {
+            let seen = format!("has a certificate that expired {} ago", span(self.facts.age_of(at)));
+            self.verdict.add(EXPIRED, Case::new(subject, seen, "Renew it."));
+        } else if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
             let seen = format!("has a certificate that expires in {}", span(left));
             self.verdict.add(EXPIRING, Case::new(subject, seen, "Renew it."));
         }

@@ -323,3 +323,11 @@ fn a_setting_is_a_warning_and_a_default_is_a_note() {
         assert_eq!(fixture.found(), expected, "{file}");
     }
 }
+
+#[test]
+fn an_expired_certificate_that_the_client_accepts_is_called_expired() {
+    let mut fixture = healthy();
+    fixture.answers().for_each(|answer| answer.certificate_expires = Some(NOW - 3 * 86_400_000));
+    assert_eq!(fixture.found(), "warning certificate");
+    assert!(fixture.first_case().ends_with("expired 3 days ago"), "{}", fixture.first_case());
+}
