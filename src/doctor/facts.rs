@@ -175,6 +175,12 @@ pub enum CertificateFault {
     Expired,
     /// The broker wants a client certificate, or another one.
     OursRefused,
+    /// That TLS alert, which does not say what was wrong.
+    HandshakeFailure,
+    /// A TLS port ends the handshake before it shows a certificate. A client that has more algorithms may connect.
+    OfferRefused,
+    /// kafgate lacks an algorithm, so the client may well connect.
+    OwnLimit(String),
     Other(String),
 }
 

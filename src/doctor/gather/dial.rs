@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
-use rustls::{AlertDescription, CertificateError};
+use rustls::{AlertDescription, CertificateError, ClientConnection};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, timeout};
 
@@ -17,7 +17,7 @@ use crate::doctor::facts::{Answer, CertificateFault, Failure, Identity};
 use crate::doctor::words::list;
 use crate::net::Stream;
 use crate::net::dial::{DialError, Dialer, Stage};
-use crate::net::tls::{Leg, TlsFileError, expiry_of, explain, presented_hosts};
+use crate::net::tls::{TlsFileError, expiry_of, in_words, is_own_limit, presented_hosts};
 use crate::wire::{Foreign, api};
 
 /// Metadata for a million partitions fits.
@@ -42,6 +42,10 @@ const CLIENT_APIS: [ApiKey; 10] = [
 
 /// How kafgate's answer to a login starts, when its client entries refuse the user.
 const REFUSED_BY_KAFGATE: &str = "kafgate refused this client: ";
+
+/// The first and the last byte of that TLS record.
+const ALERT: u8 = 21;
+const HANDSHAKE_FAILURE: u8 = 40;
 
 pub struct Connector {
     pub dialer: Dialer,
@@ -123,6 +127,9 @@ impl Connector {
             match Connection::adopt(self.dialer.connect(addr, None).await.ok()?).await {
                 Ok(_) => Some(Failure::SpeaksPlaintext),
                 Err(ClientError::Controller) => Some(Failure::Controller),
+                Err(ClientError::Foreign(Foreign::Tls)) if self.refuses_offer(addr).await? => {
+                    Some(Failure::Certificate(CertificateFault::OfferRefused))
+                }
                 Err(_) => None,
             }
         };
@@ -137,6 +144,15 @@ impl Connector {
         let (tls, plaintext, http) =
             tokio::join!(timeout(budget, tls), timeout(budget, plaintext), timeout(budget, http));
         [http, tls, plaintext].into_iter().flatten().flatten().next()
+    }
+
+    /// Whether the first TLS message gets a close or handshake_failure. Both also come later, for other causes.
+    async fn refuses_offer(&self, addr: &RealAddr) -> Option<bool> {
+        let (name, mut hello) = (addr.host.to_string().try_into().ok()?, Vec::new());
+        ClientConnection::new(self.dialer.tls()?.config(), name).ok()?.write_tls(&mut hello).ok()?;
+        let (mut stream, mut first) = (self.dialer.connect(addr, None).await.ok()?, [0; 7]);
+        stream.write_all(&hello).await.ok()?;
+        Some(stream.read_exact(&mut first).await.is_err() || matches!(first, [ALERT, .., HANDSHAKE_FAILURE]))
     }
 }
 
@@ -191,18 +207,20 @@ fn tls_failure(error: &io::Error) -> Failure {
     let fault = match error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
         None => return Failure::Closed,
         Some(rustls::Error::InvalidMessage(_)) => return Failure::NotKafka("something other than TLS".to_owned()),
-        Some(rustls::Error::InvalidCertificate(fault)) => match fault {
+        Some(error) if is_own_limit(error) => CertificateFault::OwnLimit(in_words(error)),
+        Some(error @ rustls::Error::InvalidCertificate(fault)) => match fault {
             NotValidForNameContext { presented, .. } => {
                 CertificateFault::NameNotCovered(presented_hosts(presented).collect())
             }
             UnknownIssuer | BadSignature => CertificateFault::UnknownIssuer,
             Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => CertificateFault::Expired,
-            _ => CertificateFault::Other(explain(error, Leg::Broker)),
+            _ => CertificateFault::Other(in_words(error)),
         },
         Some(rustls::Error::AlertReceived(
             BadCertificate | CertificateExpired | CertificateRequired | CertificateUnknown | UnknownCA,
         )) => CertificateFault::OursRefused,
-        Some(_) => CertificateFault::Other(explain(error, Leg::Broker)),
+        Some(rustls::Error::AlertReceived(AlertDescription::HandshakeFailure)) => CertificateFault::HandshakeFailure,
+        Some(error) => CertificateFault::Other(in_words(error)),
     };
     Failure::Certificate(fault)
 }

@@ -21,7 +21,7 @@ use crate::addr::{NodeId, RealAddr};
 use crate::client::partitions::Topology;
 use crate::client::{ClientError, Connection};
 use crate::doctor::Examination;
-use crate::doctor::facts::{Answer, Facts, Failure, Gap, Identity, Probe};
+use crate::doctor::facts::{Answer, CertificateFault, Facts, Failure, Gap, Identity, Probe};
 use crate::net::dial::Purpose;
 
 /// Connections to an address in each of the two rounds. A balancer is sometimes right, but not six times running.
@@ -139,7 +139,16 @@ impl<'a> Prober<'a> {
         let all_fail = |probe: &Probe, with: fn(&Failure) -> bool| {
             probe.attempts.iter().all(|attempt| attempt.as_ref().is_err_and(with))
         };
-        if all_fail(&probe, |failure| matches!(failure, Failure::Closed | Failure::Silent | Failure::NotKafka(_)))
+        let says_little = |failure: &Failure| {
+            matches!(
+                failure,
+                Failure::Closed
+                    | Failure::Silent
+                    | Failure::NotKafka(_)
+                    | Failure::Certificate(CertificateFault::HandshakeFailure)
+            )
+        };
+        if all_fail(&probe, says_little)
             && let Some(failure) = self.connector.other_protocol(addr).await
         {
             probe.attempts.fill(Err(failure));

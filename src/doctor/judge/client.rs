@@ -102,12 +102,13 @@ impl Judge<'_> {
         self.untried_login(properties);
     }
 
-    /// Whether the doctor met `failure` only because it lacks a login or a certificate that the client has.
+    /// Whether the doctor met `failure` only because it lacks a login, a certificate or an algorithm that the client has.
     pub(super) fn is_own_lack(&self, failure: &Failure) -> bool {
         let lacks = |part| self.examination.client.as_ref().is_some_and(|(_, file)| file.is_unchecked(part));
         match failure {
             Failure::SaslRequired(_) => lacks(Part::Login),
             Failure::Certificate(CertificateFault::OursRefused) => lacks(Part::ClientCertificate),
+            Failure::Certificate(CertificateFault::OwnLimit(_)) => true,
             _ => false,
         }
     }

@@ -47,6 +47,11 @@ const CERTIFICATE: Kind = Kind::error(
     "The TLS handshake fails. Clients log \"No subject alternative DNS name\", \"PKIX path building failed\" or \
      \"certificate verify failed\".",
 );
+const OFFER_REFUSED: Kind = Kind::warning(
+    Code::Certificate,
+    "The port accepts none of kafgate's TLS algorithms",
+    "A client connects only if it has one that kafgate lacks, such as Ed448. `kafgate run` cannot connect.",
+);
 const EXPIRING: Kind =
     Kind::warning(Code::Certificate, "A certificate is about to expire", "From then on, every new connection fails.");
 const EXPIRED: Kind = Kind::warning(
@@ -111,6 +116,12 @@ impl Judge<'_> {
             _ => format!("{} at {}", named("broker", brokers), probe.addr),
         };
         let local = !brokers.is_empty() && self.is_local_to_a_remote_cluster(probe);
+        for failure in probe.failures() {
+            if let Failure::Certificate(CertificateFault::OwnLimit(why)) = failure {
+                let reason = format!("The limit is kafgate's own, and the client may connect to {subject}: {why}.");
+                self.verdict.skip(&[Code::Certificate], reason);
+            }
+        }
         let failures: BTreeSet<&Failure> = probe.failures().filter(|failure| !self.is_own_lack(failure)).collect();
         for &failure in &failures {
             let (mut kind, mut seen, mut advice) = self.explain(failure, probe, brokers.is_empty());
@@ -264,7 +275,17 @@ fn explain_certificate(fault: &CertificateFault, host: &str) -> (Kind, String, S
             "wants a client certificate, and got none that it trusts",
             "Set ssl.keystore.location (Java), or ssl.certificate.location and ssl.key.location (librdkafka).",
         ),
-        CertificateFault::Other(why) => {
+        CertificateFault::HandshakeFailure => (
+            "ends the TLS handshake with the alert handshake_failure",
+            "It may want a client certificate. Compare the broker's TLS settings with the client's.",
+        ),
+        CertificateFault::OfferRefused => {
+            let seen = "speaks TLS, and ends the handshake before it shows a certificate";
+            let advice = "Try the client itself. If that fails too, check that the broker's keystore has a private key, \
+                and its ssl.enabled.protocols and ssl.cipher.suites.";
+            return (OFFER_REFUSED, seen.to_owned(), advice.to_owned());
+        }
+        CertificateFault::Other(why) | CertificateFault::OwnLimit(why) => {
             (&format!("fails the TLS handshake: {why}"), "Compare the broker's TLS settings with the client's.")
         }
     };

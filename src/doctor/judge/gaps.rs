@@ -7,8 +7,8 @@ use crate::doctor::facts::Gap;
 use crate::doctor::words::named;
 use crate::doctor::{Code, Step};
 
-const SEEDS_ONLY: &str = "Names, ports and TLS were checked for the seeds only. The rest needs the client's own login \
-    or certificate.";
+const SEEDS_ONLY: &str = "Names, ports and TLS were checked for the seeds only. The rest needs the client's own login, \
+    certificate or TLS algorithms.";
 
 impl Judge<'_> {
     fn not_found(&self, codes: &[Code]) -> Vec<Code> {

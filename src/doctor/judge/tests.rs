@@ -331,3 +331,16 @@ fn an_expired_certificate_that_the_client_accepts_is_called_expired() {
     assert_eq!(fixture.found(), "warning certificate");
     assert!(fixture.first_case().ends_with("expired 3 days ago"), "{}", fixture.first_case());
 }
+
+#[test]
+fn an_algorithm_that_kafgate_lacks_is_no_error_and_no_pass() {
+    for (fault, found) in
+        [(CertificateFault::OwnLimit("Ed448".into()), ""), (CertificateFault::OfferRefused, "warning certificate")]
+    {
+        let mut fixture = healthy();
+        let mut seeds = fixture.facts.seeds;
+        seeds.iter_mut().for_each(|seed| seed.attempts.fill(Err(Failure::Certificate(fault.clone()))));
+        fixture.facts = Facts { seeds, ..Facts::default() };
+        assert_eq!((fixture.found().as_str(), fixture.verdict().passed()), (found, Vec::new()));
+    }
+}

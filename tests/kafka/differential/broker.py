@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from lab import Cluster, Listener, add_host
 from managed.provider import unsigned_token
 
-from .certificates import BROKERS, HOST, PASSWORD
+from .certificates import HOST, LISTENERS, PASSWORD
 
 MODULE = "org.apache.kafka.common.security"
 PLAIN_MODULE = f"{MODULE}.plain.PlainLoginModule"
@@ -50,7 +50,7 @@ PROTOCOLS = {
     "sasl_ssl": "SASL_SSL",
     "mutual": "SSL",
     "tls12": "SSL",
-    **dict.fromkeys(BROKERS, "SSL"),
+    **dict.fromkeys(LISTENERS, "SSL"),
 }
 PORTS = {name: 9200 + place for place, name in enumerate(PROTOCOLS)}
 TOKEN_URL = f"http://{HOST}:8080/token"
@@ -94,7 +94,7 @@ class Broker(Cluster):
             "listener.name.mutual.ssl.client.auth": "required",
             "listener.name.tls12.ssl.enabled.protocols": "TLSv1.2",
         }
-        for name in BROKERS:
+        for name in LISTENERS:
             own[f"listener.name.{name}.ssl.keystore.location"] = folder / f"broker_{name}.p12"
         for name in "sasl", "sasl_ssl", "plain_only":
             own |= {f"listener.name.{name}.{each}.sasl.jaas.config": module for each, module in modules.items()}

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, pkcs12
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
@@ -55,7 +55,8 @@ def issue(issuer, name, *extensions, key=None, days=(-30, 90)):
     for extension in extensions:
         builder = builder.add_extension(extension, critical=isinstance(extension, x509.UnrecognizedExtension))
     between = [each for each in (issuer.chain if issuer else []) if each.issuer != each.subject]
-    return Holder(key, [builder.sign(signer, hashes.SHA256()), *between])
+    digest = None if isinstance(signer, ed448.Ed448PrivateKey) else hashes.SHA256()
+    return Holder(key, [builder.sign(signer, digest), *between])
 
 
 def curve(kind):
@@ -98,6 +99,16 @@ BROKERS = {
     "expired_root": lambda pki: issue(pki.expired_root, "broker", names(HOST)),
 }
 
+# Java connects to these, and kafgate cannot.
+BEYOND_KAFGATE = {
+    "ed448": lambda pki: issue(pki.root, "broker", names(HOST), key=ed448.Ed448PrivateKey.generate()),
+    "ed448_issuer": lambda pki: issue(
+        issue(pki.root, "edwards", CA, key=ed448.Ed448PrivateKey.generate()), "broker", names(HOST)
+    ),
+    "rsa_1024": lambda pki: issue(pki.root, "broker", names(HOST), key=rsa.generate_private_key(65537, 1024)),
+}
+LISTENERS = BROKERS | BEYOND_KAFGATE
+
 CLIENTS = {
     "ordinary": lambda pki: issue(pki.root, "app", FOR_CLIENTS),
     "rsa": lambda pki: issue(pki.root, "app", FOR_CLIENTS, key=pki.rsa),
@@ -125,7 +136,7 @@ class Pki:
         self.expired_root = issue(None, "expired root", CA, days=(-30, -1))
         for name in "root", "stranger", "intermediate", "expired_root":
             self._save(name, getattr(self, name))
-        for name, make in BROKERS.items():
+        for name, make in LISTENERS.items():
             self._save(f"broker_{name}", make(self))
         for name, make in CLIENTS.items():
             self._save(f"client_{name}", make(self))

@@ -12,7 +12,7 @@ import pytest
 from . import java_files, librdkafka_files, shared_files, tls_files
 from .broker import OAUTH_MODULE
 from .case import case
-from .certificates import PASSWORD
+from .certificates import BEYOND_KAFGATE, PASSWORD
 from .java_files import STRIMZIS_HANDLER, sasl
 from .trial import Trial
 
@@ -61,6 +61,7 @@ def test_the_doctor_agrees(trial, outcomes, tally, case):
     assert agree, f"the client: {failure or 'works'}\nthe doctor: {said if diagnosis.report else diagnosis.output}"
     assert diagnosis.status in (0, 1, 2)
     assert "s3cret" not in diagnosis.output and not RUST_TEXT.search(diagnosis.output)
+    assert "[cluster." not in diagnosis.output
     if not failure:
         # Agreeing by not looking does not count, and neither does passing what was not seen.
         skipped = {code for skip in diagnosis.report["skipped"] for code in skip["codes"]}
@@ -79,3 +80,12 @@ def test_a_file_that_may_work_elsewhere_is_not_clean(trial):
         assert trial.java.attempt([trial.file(each)], seconds=12, at_once=1) != [""]
         findings = trial.diagnose(each).report["findings"]
         assert [found["code"] for found in findings if found["severity"] != "info"] == ["missing-setting"]
+
+
+@pytest.mark.parametrize("listener", BEYOND_KAFGATE)
+def test_an_algorithm_that_kafgate_lacks_is_no_error(trial, listener):
+    each = tls_files.file("java", listener, listener, tls_files.trusting("java", "root.crt"))
+    assert trial.java.attempt([trial.file(each)], seconds=60, at_once=1) == [""]
+    diagnosis = trial.diagnose(each)
+    assert diagnosis.status == 0 and "certificate" not in diagnosis.report["passed"], diagnosis.output
+    assert "kafgate's" in diagnosis.output and "[cluster." not in diagnosis.output
