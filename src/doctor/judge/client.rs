@@ -15,6 +15,11 @@ const NO_PRODUCER: Kind = Kind::error(
 );
 const NO_CONSUMER: Kind =
     Kind::error(Code::ConflictingSettings, "No consumer works with these settings", "The client refuses to start.");
+const NOT_FOR_JAVA: Kind = Kind::warning(
+    Code::MisreadSetting,
+    "Java fails with this file",
+    "The file does not tell which client it is for. The doctor went on as librdkafka would.",
+);
 const MISREAD: Kind = Kind::warning(
     Code::MisreadSetting,
     "The client does not read a line as it was meant",
@@ -83,6 +88,7 @@ impl Judge<'_> {
             let kind = match remark.flaw {
                 Flaw::Refused | Flaw::NoProducer => NO_PRODUCER,
                 Flaw::NoConsumer => NO_CONSUMER,
+                Flaw::NotForJava => NOT_FOR_JAVA,
                 Flaw::Misread => MISREAD,
                 Flaw::Incomplete => INCOMPLETE,
             };
@@ -95,6 +101,7 @@ impl Judge<'_> {
                 Part::Login => (&[LoginFailed], "The client's login was not tried"),
                 Part::Handshake => (&[TlsMismatch, Certificate], "The client's handshake may differ"),
                 Part::Values => (&[ConflictingSettings, MissingSetting], "Not everything is in the file"),
+                Part::OtherClient => (&[MisreadSetting], "The file may be another client's, and fail there"),
             };
             self.verdict.skip(codes, format!("{what}: {}.", unchecked.why));
         }

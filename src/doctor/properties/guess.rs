@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::reading::Reading;
-use super::remark::{Flaw, Remark};
+use super::remark::{Flaw, Part, Remark};
 use super::{java, librdkafka};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, strum::Display)]
@@ -50,8 +50,16 @@ impl fmt::Display for TakenFor {
 /// Also says why.
 pub(super) fn guess(path: &Path, bytes: &[u8]) -> (Client, String, Reading) {
     match by_name(path).or_else(|| by_keys(bytes)) {
+        Some((Client::Librdkafka, because)) => {
+            let (mut reading, as_kcat) = (Client::Librdkafka.read(bytes), Client::Kcat.read(bytes));
+            let is_kcats = |remark: &&Remark| reading.notes.remarks.iter().all(|own| own.seen != remark.seen);
+            if let Some(remark) = as_kcat.notes.remarks.iter().find(is_kcats) {
+                doubt(&mut reading, Client::Kcat, remark, path);
+            }
+            (Client::Librdkafka, because, reading)
+        }
         Some((client, because)) => (client, because, client.read(bytes)),
-        None => by_values(bytes),
+        None => by_values(path, bytes),
     }
 }
 
@@ -83,16 +91,28 @@ fn by_keys(bytes: &[u8]) -> Option<(Client, String)> {
 }
 
 /// Both clients have every key. If only librdkafka takes the values, an error might be wrong and so might silence.
-fn by_values(bytes: &[u8]) -> (Client, String, Reading) {
-    let as_java = Client::Java.read(bytes);
-    let bad_seeds = as_java.seeds.as_ref().err();
-    if let Some(refusal) = as_java.refusal().or(bad_seeds) {
-        let mut other = Client::Librdkafka.read(bytes);
-        if !other.is_refused() && (as_java.is_refused() || other.seeds.is_ok()) {
-            let advice = format!("{} Or, if the client is not Java, add --client librdkafka.", refusal.advice);
-            other.notes.add(Remark { flaw: Flaw::Misread, advice, ..refusal.clone() });
-            return (Client::Librdkafka, "Java would refuse it".to_owned(), other);
-        }
+fn by_values(path: &Path, bytes: &[u8]) -> (Client, String, Reading) {
+    let (mut as_java, mut other) = (Client::Java.read(bytes), Client::Librdkafka.read(bytes));
+    let fares_better = if as_java.is_refused() {
+        !other.is_refused()
+    } else {
+        other.failure().is_none() && (other.seeds.is_ok() || as_java.failure().is_some())
+    };
+    if let Some(failure) = as_java.failure().or(as_java.seeds.as_ref().err()).filter(|_| fares_better) {
+        let advice = format!("{} Or, if the client is not Java, add --client librdkafka.", failure.advice);
+        other.notes.add(Remark { flaw: Flaw::NotForJava, advice, ..failure.clone() });
+        return (Client::Librdkafka, "Java would refuse it".to_owned(), other);
+    }
+    let bad_seeds = other.seeds.as_ref().err().filter(|_| as_java.seeds.is_ok());
+    if let Some(failure) = other.failure().or(bad_seeds).filter(|_| as_java.failure().is_none()) {
+        doubt(&mut as_java, Client::Librdkafka, failure, path);
     }
     (Client::Java, "it has no setting that is librdkafka's alone".to_owned(), as_java)
+}
+
+/// No warning, since most such files are the likelier client's, and work.
+fn doubt(reading: &mut Reading, other: Client, remark: &Remark, path: &Path) {
+    let flag = other.to_string().to_lowercase();
+    let why = format!("for {other}, {} {}. To check that, add --client {flag}", remark.subject(path), remark.seen);
+    reading.notes.leave(Part::OtherClient, why);
 }

@@ -60,12 +60,13 @@ impl Reading {
         Self { settings, notes, seeds, tls, mechanism, credentials }
     }
 
-    pub fn refusal(&self) -> Option<&Remark> {
-        self.notes.remarks.iter().find(|remark| remark.flaw == Flaw::Refused)
+    /// The gravest reason for which the client, its producer or its consumer does not work.
+    pub fn failure(&self) -> Option<&Remark> {
+        self.notes.remarks.iter().filter(|remark| remark.flaw <= Flaw::NoConsumer).min_by_key(|remark| remark.flaw)
     }
 
     pub fn is_refused(&self) -> bool {
-        self.refusal().is_some()
+        self.failure().is_some_and(|remark| remark.flaw == Flaw::Refused)
     }
 }
 

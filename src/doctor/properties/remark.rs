@@ -9,6 +9,8 @@ pub enum Flaw {
     Refused,
     NoProducer,
     NoConsumer,
+    /// The file may be either client's. It was read as librdkafka's, and Java fails with it.
+    NotForJava,
     /// The client ignores a line, or reads something other than its author meant.
     Misread,
     /// It works only with something that is not in the file.
@@ -53,6 +55,8 @@ pub enum Part {
     Handshake,
     /// Values and classes that are known only where the client runs.
     Values,
+    /// The file may be another client's, which fares worse with it.
+    OtherClient,
 }
 
 #[derive(Clone, Debug)]

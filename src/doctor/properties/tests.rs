@@ -77,6 +77,23 @@ fn the_settings_tell_the_client() {
 }
 
 #[test]
+fn a_file_that_only_one_client_fails_with_is_no_error_and_says_which() {
+    for file in ["max.in.flight.requests.per.connection=6", "delivery.timeout.ms=30000", "acks=ALL"] {
+        let flaws: Vec<Flaw> = read(file, None).unwrap().remarks().iter().map(|remark| remark.flaw).collect();
+        assert_eq!(flaws, [Flaw::NotForJava], "{file}");
+    }
+    for (file, flag) in [
+        ("max.poll.interval.ms=10000", "--client librdkafka"),
+        ("acks = all", "--client librdkafka"),
+        ("debug=all\nssl.endpoint.identification.algorithm=none", "--client kcat"),
+    ] {
+        let properties = read(file, None).unwrap();
+        assert!(properties.remarks().is_empty() && properties.unchecked()[0].why.ends_with(flag), "{file}");
+    }
+    assert!(read("acks=all", None).unwrap().unchecked().is_empty());
+}
+
+#[test]
 fn librdkafka_takes_the_last_alias_and_java_none() {
     let file = "acks=all\ntopic.request.required.acks=0";
     assert_eq!(read(file, None).unwrap().get("acks"), Some("0"));
