@@ -153,6 +153,9 @@ fn summary(page: &mut Page, report: &Report) {
     let counts = counts.map(|(number, noun)| count(number, noun));
     let (text, style) = match verdict.findings.first().filter(|_| errors + warnings > 0) {
         Some(first) => (format!("{}. Start with {}.", list(counts), first.kind.code), colour(first.kind.severity)),
+        None if report.brokers.is_empty() => {
+            ("No errors and no warnings, but the cluster was not examined.".to_owned(), Style::new().bold())
+        }
         None => ("No errors and no warnings.".to_owned(), Style::new().green().bold()),
     };
     let rest = format!(" {} passed in {:.1} s.", count(verdict.passed().len(), "check"), report.took.as_secs_f64());

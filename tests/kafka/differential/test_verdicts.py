@@ -8,12 +8,14 @@ import random
 import re
 
 import pytest
+from lab import run_kafgate
 
 from . import java_files, librdkafka_files, shared_files, tls_files
 from .broker import OAUTH_MODULE
 from .case import case
 from .certificates import BEYOND_KAFGATE, PASSWORD
 from .java_files import STRIMZIS_HANDLER, sasl
+from .ordinary_files import ORDINARY
 from .trial import Trial
 
 SAMPLE = 160
@@ -89,3 +91,15 @@ def test_an_algorithm_that_kafgate_lacks_is_no_error(trial, listener):
     diagnosis = trial.diagnose(each)
     assert diagnosis.status == 0 and "certificate" not in diagnosis.report["passed"], diagnosis.output
     assert "kafgate's" in diagnosis.output and "[cluster." not in diagnosis.output
+
+
+@pytest.mark.parametrize(("each", "status", "words"), ORDINARY, ids=[row[0].id for row in ORDINARY])
+def test_what_a_person_reads_with_no_flag_for_the_client(trial, each, status, words):
+    if b"@TOKEN_ID@" in each.contents:
+        trial.issue_delegation_token()
+    flags = ["--command-config", trial.file(each), "--timeout", "30s", "--watch", "0s"]
+    done = run_kafgate("doctor", *flags, cwd=trial.folder)
+    text = " ".join((done.stdout + done.stderr).split())
+    print(done.stdout + done.stderr)
+    assert done.returncode == status and words in text, text
+    assert ("[certificate]" in text, "[login-failed]" in text) == ("[certificate]" in words, "[login-failed]" in words)

@@ -72,10 +72,13 @@ class Trial(Closing):
         with ThreadPoolExecutor() as beside:
             by_kcat = beside.submit(patiently, self.kcat.attempt, sources.values())
             outcomes = by_java([case for case in cases if case.first])
-            owner = self.file(java("owner", *sasl(f"{SCRAM_MODULE} required {LOGIN};", "SCRAM-SHA-256")))
-            self._known["TOKEN_ID"], self._known["TOKEN_HMAC"] = self.java.delegation_token(owner)
+            self.issue_delegation_token()
             outcomes |= by_java([case for case in cases if case.client == "java" and not case.first])
             return outcomes | {case: by_kcat.result()[source] for case, source in sources.items()}
+
+    def issue_delegation_token(self):
+        owner = self.file(java("owner", *sasl(f"{SCRAM_MODULE} required {LOGIN};", "SCRAM-SHA-256")))
+        self._known["TOKEN_ID"], self._known["TOKEN_HMAC"] = self.java.delegation_token(owner)
 
     def diagnose(self, case):
         guessed = self._doctor(case)
