@@ -151,12 +151,13 @@ fn summary(page: &mut Page, report: &Report) {
     let (errors, warnings) = (verdict.count(Severity::Error), verdict.count(Severity::Warning));
     let counts = [(errors, "error"), (warnings, "warning")].into_iter().filter(|&(number, _)| number > 0);
     let counts = counts.map(|(number, noun)| count(number, noun));
+    let whose = report.client.as_ref().map(|client| format!(" for {}", client.read_as)).unwrap_or_default();
     let (text, style) = match verdict.findings.first().filter(|_| errors + warnings > 0) {
         Some(first) => (format!("{}. Start with {}.", list(counts), first.kind.code), colour(first.kind.severity)),
         None if report.brokers.is_empty() => {
             ("No errors and no warnings, but the cluster was not examined.".to_owned(), Style::new().bold())
         }
-        None => ("No errors and no warnings.".to_owned(), Style::new().green().bold()),
+        None => (format!("No errors and no warnings{whose}."), Style::new().green().bold()),
     };
     let rest = format!(" {} passed in {:.1} s.", count(verdict.passed().len(), "check"), report.took.as_secs_f64());
     page.line("");

@@ -52,6 +52,7 @@ def settings():
         ("acks=all retries=0", 0, "warning[weak-acks]"),
         ("enable.idempotence=true retries=0", 1, "conflicts with enable.idempotence=true"),
         ("max.in.flight.requests.per.connection=6", 0, "Java fails with this file"),
+        ("debug=broker", 0, "No errors and no warnings for librdkafka."),
         ("max.poll.interval.ms=10000", 0, "add --client librdkafka"),
     ]:
         yield case("either", lines, seed("open"), *lines.split()), status, words

@@ -58,12 +58,15 @@ def test_there_are_many_cases_and_no_two_are_one():
 def test_the_doctor_agrees(trial, outcomes, tally, case):
     failure, diagnosis = outcomes[case], trial.diagnose(case)
     agree = (diagnosis.status != 0) == bool(failure)
-    tally.append((1, agree, not failure, diagnosis.was_told, bool(case.unchecked)))
+    tally.append((1, agree, not failure, bool(diagnosis.guessed), bool(case.unchecked)))
     said = [each["message"] for each in diagnosis.report.get("findings", []) if each["severity"] != "info"]
     assert agree, f"the client: {failure or 'works'}\nthe doctor: {said if diagnosis.report else diagnosis.output}"
     assert diagnosis.status in (0, 1, 2)
     assert "s3cret" not in diagnosis.output and not RUST_TEXT.search(diagnosis.output)
     assert "[cluster." not in diagnosis.output
+    if failure and diagnosis.guessed and diagnosis.guessed.is_clean:
+        # Only a setting that this client does not have may mislead the doctor, and the report must name it.
+        assert case.client != "kcat" and diagnosis.guessed.report["client"]["because"].startswith("it sets ")
     if not failure:
         # Agreeing by not looking does not count, and neither does passing what was not seen.
         skipped = {code for skip in diagnosis.report["skipped"] for code in skip["codes"]}

@@ -25,8 +25,13 @@ class Diagnosis:
     # Empty with status 2.
     report: dict
     output: str
-    # Whether the file did not tell its client, so that --client had to.
-    was_told: bool = False
+    # What came without --client, if the file did not tell its client.
+    guessed: "Diagnosis | None" = None
+
+    @property
+    def is_clean(self):
+        faults = [each for each in self.report.get("findings", []) if each["severity"] != "info"]
+        return self.status == 0 and not faults and "may be another client's" not in self.output
 
     @property
     def client(self):
@@ -85,7 +90,7 @@ class Trial(Closing):
         if guessed.client in (case.client, None):
             return guessed
         told = self._doctor(case, "--client", case.client)
-        told.was_told = True
+        told.guessed = guessed
         return told
 
     def _doctor(self, case, *flags):
