@@ -188,6 +188,8 @@ impl From<ClientError> for Why {
             ClientError::Unsupported(api) => {
                 format!("{api} is not offered, as by an older broker or under kafgate's deny_apis")
             }
+            // Its own text gives advice for kafgate's config.
+            ClientError::Tls(_) => "the TLS connection failed".to_owned(),
             other => other.to_string(),
         })
     }
