@@ -8,7 +8,15 @@ from lab import INGRESS, Client, Cluster, Java, Kafgate, Listener, Zone, tools
 
 # Otherwise a failed assert in a suite's helper module would show no values.
 pytest.register_assert_rewrite(
-    "admin", "deploy", "diagnosis", "differential", "guest", "identity", "managed", "resilience", "security",
+    "admin",
+    "deploy",
+    "diagnosis",
+    "differential",
+    "guest",
+    "identity",
+    "managed",
+    "resilience",
+    "security",
     "traffic",
 )
 
