@@ -47,8 +47,18 @@ const CERTIFICATE: Kind = Kind::error(
     "The TLS handshake fails. Clients log \"No subject alternative DNS name\", \"PKIX path building failed\" or \
      \"certificate verify failed\".",
 );
+const OFFER_REFUSED: Kind = Kind::warning(
+    Code::Certificate,
+    "The port accepts none of kafgate's TLS algorithms",
+    "A client connects only if it has one that kafgate lacks, such as Ed448. `kafgate run` cannot connect.",
+);
 const EXPIRING: Kind =
     Kind::warning(Code::Certificate, "A certificate is about to expire", "From then on, every new connection fails.");
+const EXPIRED: Kind = Kind::warning(
+    Code::Certificate,
+    "A certificate has expired",
+    "Java accepts it while that very certificate is in its truststore. Other clients that verify it fail.",
+);
 const NOT_KAFKA: Kind = Kind::error(
     Code::NotKafka,
     "What answers is not Kafka",
@@ -106,6 +116,12 @@ impl Judge<'_> {
             _ => format!("{} at {}", named("broker", brokers), probe.addr),
         };
         let local = !brokers.is_empty() && self.is_local_to_a_remote_cluster(probe);
+        for failure in probe.failures() {
+            if let Failure::Certificate(CertificateFault::OwnLimit(why)) = failure {
+                let reason = format!("The limit is kafgate's own, and the client may connect to {subject}: {why}.");
+                self.verdict.skip(&[Code::Certificate], reason);
+            }
+        }
         let failures: BTreeSet<&Failure> = probe.failures().filter(|failure| !self.is_own_lack(failure)).collect();
         for &failure in &failures {
             let (mut kind, mut seen, mut advice) = self.explain(failure, probe, brokers.is_empty());
@@ -134,7 +150,10 @@ impl Judge<'_> {
         self.refusals(probe, &subject);
         let expires = probe.answers().filter_map(|answer| answer.certificate_expires).min();
         let left = expires.map(|at| Duration::from_millis(at.saturating_sub(self.facts.now).try_into().unwrap_or(0)));
-        if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
+        if let Some(at) = expires.filter(|&at| at <= self.facts.now) {
+            let seen = format!("has a certificate that expired {} ago", span(self.facts.age_of(at)));
+            self.verdict.add(EXPIRED, Case::new(subject, seen, "Renew it."));
+        } else if let Some(left) = left.filter(|&left| left < EXPIRY_NOTICE) {
             let seen = format!("has a certificate that expires in {}", span(left));
             self.verdict.add(EXPIRING, Case::new(subject, seen, "Renew it."));
         }
@@ -256,7 +275,17 @@ fn explain_certificate(fault: &CertificateFault, host: &str) -> (Kind, String, S
             "wants a client certificate, and got none that it trusts",
             "Set ssl.keystore.location (Java), or ssl.certificate.location and ssl.key.location (librdkafka).",
         ),
-        CertificateFault::Other(why) => {
+        CertificateFault::HandshakeFailure => (
+            "ends the TLS handshake with the alert handshake_failure",
+            "It may want a client certificate. Compare the broker's TLS settings with the client's.",
+        ),
+        CertificateFault::OfferRefused => {
+            let seen = "speaks TLS, and ends the handshake before it shows a certificate";
+            let advice = "Try the client itself. If that fails too, check that the broker's keystore has a private key, \
+                and its ssl.enabled.protocols and ssl.cipher.suites.";
+            return (OFFER_REFUSED, seen.to_owned(), advice.to_owned());
+        }
+        CertificateFault::Other(why) | CertificateFault::OwnLimit(why) => {
             (&format!("fails the TLS handshake: {why}"), "Compare the broker's TLS settings with the client's.")
         }
     };

@@ -8,12 +8,14 @@ import random
 import re
 
 import pytest
+from lab import run_kafgate
 
 from . import java_files, librdkafka_files, shared_files, tls_files
 from .broker import OAUTH_MODULE
 from .case import case
-from .certificates import PASSWORD
+from .certificates import BEYOND_KAFGATE, PASSWORD
 from .java_files import STRIMZIS_HANDLER, sasl
+from .ordinary_files import ORDINARY
 from .trial import Trial
 
 SAMPLE = 160
@@ -56,11 +58,15 @@ def test_there_are_many_cases_and_no_two_are_one():
 def test_the_doctor_agrees(trial, outcomes, tally, case):
     failure, diagnosis = outcomes[case], trial.diagnose(case)
     agree = (diagnosis.status != 0) == bool(failure)
-    tally.append((1, agree, not failure, diagnosis.was_told, bool(case.unchecked)))
+    tally.append((1, agree, not failure, bool(diagnosis.guessed), bool(case.unchecked)))
     said = [each["message"] for each in diagnosis.report.get("findings", []) if each["severity"] != "info"]
     assert agree, f"the client: {failure or 'works'}\nthe doctor: {said if diagnosis.report else diagnosis.output}"
     assert diagnosis.status in (0, 1, 2)
     assert "s3cret" not in diagnosis.output and not RUST_TEXT.search(diagnosis.output)
+    assert "[cluster." not in diagnosis.output
+    if failure and diagnosis.guessed and diagnosis.guessed.is_clean:
+        # Only a setting that this client does not have may mislead the doctor, and the report must name it.
+        assert case.client != "kcat" and diagnosis.guessed.report["client"]["because"].startswith("it sets ")
     if not failure:
         # Agreeing by not looking does not count, and neither does passing what was not seen.
         skipped = {code for skip in diagnosis.report["skipped"] for code in skip["codes"]}
@@ -79,3 +85,24 @@ def test_a_file_that_may_work_elsewhere_is_not_clean(trial):
         assert trial.java.attempt([trial.file(each)], seconds=12, at_once=1) != [""]
         findings = trial.diagnose(each).report["findings"]
         assert [found["code"] for found in findings if found["severity"] != "info"] == ["missing-setting"]
+
+
+@pytest.mark.parametrize("listener", BEYOND_KAFGATE)
+def test_an_algorithm_that_kafgate_lacks_is_no_error(trial, listener):
+    each = tls_files.file("java", listener, listener, tls_files.trusting("java", "root.crt"))
+    assert trial.java.attempt([trial.file(each)], seconds=60, at_once=1) == [""]
+    diagnosis = trial.diagnose(each)
+    assert diagnosis.status == 0 and "certificate" not in diagnosis.report["passed"], diagnosis.output
+    assert "kafgate's" in diagnosis.output and "[cluster." not in diagnosis.output
+
+
+@pytest.mark.parametrize(("each", "status", "words"), ORDINARY, ids=[row[0].id for row in ORDINARY])
+def test_what_a_person_reads_with_no_flag_for_the_client(trial, each, status, words):
+    if b"@TOKEN_ID@" in each.contents:
+        trial.issue_delegation_token()
+    flags = ["--command-config", trial.file(each), "--timeout", "30s", "--watch", "0s"]
+    done = run_kafgate("doctor", *flags, cwd=trial.folder)
+    text = " ".join((done.stdout + done.stderr).split())
+    print(done.stdout + done.stderr)
+    assert done.returncode == status and words in text, text
+    assert ("[certificate]" in text, "[login-failed]" in text) == ("[certificate]" in words, "[login-failed]" in words)
