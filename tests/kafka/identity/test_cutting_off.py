@@ -15,7 +15,9 @@ from .teams import BILLING, SENSORS, SERVICES, TEAMS, certificate
 from .traffic import Traffic, await_writes
 
 PROMISED_SECONDS = 2
-TOKEN_SECONDS = 8
+TOKEN_SECONDS = 12
+# The default of `drain.spread`.
+DRAIN_SECONDS = 5
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def cut_off(brokers, gate, traffic, team, command, reason):
     assert took < PROMISED_SECONDS
 
     of_others = [line for each in others for line in gate.log("session closed", mark, entry=each.team.name)]
-    assert {line["reason"] for line in of_others} <= {"client_closed", "client_reset"}
+    assert {line["reason"] for line in of_others} <= {"client_closed", "client_reset", "drained"}
     victim.assert_stored_until_cut_off()
     for each in others:
         each.assert_all_stored()
@@ -100,9 +102,9 @@ def test_teams_last_through_new_tokens_a_restart_and_an_upgrade_until_a_certific
     brokers.set_token_life(TOKEN_SECONDS)
     traffic = start()
 
-    # By the fourth token the first has expired, and a broker would have closed a session that still used it.
-    eventually(lambda: len(gate.log("token created")) >= 4, "three new tokens")
-    await_writes(*traffic.values())
+    # The third comes as the first expires, and a broker then closes a session that still uses the first.
+    eventually(lambda: len(gate.log("token created")) >= 3, "two new tokens")
+    await_writes(*traffic.values(), seconds=2)
     assert {line["reason"] for line in gate.log("session closed")} <= {"client_closed", "client_reset"}
 
     brokers.stop(1)
@@ -111,7 +113,8 @@ def test_teams_last_through_new_tokens_a_restart_and_an_upgrade_until_a_certific
     await_writes(*traffic.values())
 
     gate.upgrade()
-    gate.await_replaced()
+    # The old server stays until `drain.deadline` if an idle client does not close its end.
+    await_writes(*traffic.values(), seconds=DRAIN_SECONDS + 1)
     cut_off(brokers, gate, traffic, SERVICES, *guide.blocks("A certificate has leaked"), "certificate_revoked")
     for team, each in traffic.items():
         assert {(who, host) for who, _, _, host in brokers.decisions(each.topic)} == {(team.principal, team.source)}
