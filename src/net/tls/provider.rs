@@ -1,5 +1,5 @@
-//! The algorithms of both legs. ring encrypts records and does what else it can sign and exchange. AWS-LC verifies
-//! signatures, and adds P-521.
+//! The algorithms of both legs. Records are encrypted by whichever library is faster on this processor. AWS-LC also
+//! verifies signatures, and adds ML-KEM and P-521.
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,26 +10,46 @@ use rustls::sign::SigningKey;
 use rustls::{Error, NamedGroup, PeerMisbehaved};
 
 /// AES-128-GCM goes first: it has 10 rounds to AES-256's 14, and records are nearly all of the work.
+macro_rules! suites_of {
+    ($library:ident) => {{
+        use crypto::$library::cipher_suite::*;
+        vec![
+            TLS13_AES_128_GCM_SHA256,
+            TLS13_AES_256_GCM_SHA384,
+            TLS13_CHACHA20_POLY1305_SHA256,
+            TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+            TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+            TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+            TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+            TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+            TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
+        ]
+    }};
+}
+
 pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
-    use ring::cipher_suite::*;
-    let cipher_suites = vec![
-        TLS13_AES_128_GCM_SHA256,
-        TLS13_AES_256_GCM_SHA384,
-        TLS13_CHACHA20_POLY1305_SHA256,
-        TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
-        TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
-        TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
-        TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
-        TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
-        TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
-    ];
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but encrypts with the least CPU")]
+    let cipher_suites = if has_wide_aes() { suites_of!(aws_lc_rs) } else { suites_of!(ring) };
+    #[allow(deprecated, reason = "the groups that ring lacks are added")]
     let defaults = ring::default_provider();
-    // The first group is the one whose key share each dial computes, and P-384 costs ten times X25519.
-    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1, ring::kx_group::SECP384R1, &P521];
+    // Each dial computes a key share for the first group. That one includes a share for X25519, which most brokers take.
+    let kx_groups = vec![
+        crypto::aws_lc_rs::kx_group::X25519MLKEM768,
+        crypto::aws_lc_rs::kx_group::X25519,
+        ring::kx_group::SECP256R1,
+        ring::kx_group::SECP384R1,
+        &P521,
+    ];
     let signature_verification_algorithms = crypto::aws_lc_rs::default_provider().signature_verification_algorithms;
     Arc::new(CryptoProvider { cipher_suites, kx_groups, signature_verification_algorithms, ..defaults })
 });
+
+/// AWS-LC's AES-GCM uses VAES only with AVX-512, and is slower than ring's without it.
+fn has_wide_aes() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => { is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("vaes") }
+        _ => { false }
+    }
+}
 
 /// AWS-LC has the keys that ring lacks: P-521, RSA above 4096 bits, and EC keys without their public point, as Java
 /// stores them. It goes second because its first signature waits for entropy to be gathered.
