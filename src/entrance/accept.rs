@@ -75,8 +75,8 @@ impl Acceptor {
 }
 
 impl Accepted {
-    /// Admission is boxed, so that an idle session's task has no room set aside for it. `_held` ends with the session.
-    pub async fn serve(self: Box<Self>, _held: impl Send) {
+    /// Admission is boxed, so that an idle session's task has no room set aside for it.
+    pub async fn serve(self: Box<Self>) {
         let Some(mut session) = Box::pin(self.open()).await else { return };
         session.run().await;
     }

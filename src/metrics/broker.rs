@@ -1,5 +1,7 @@
-//! What is counted for one broker, in under 2 KiB. The labels come from fixed lists, so no client can add a series.
+//! What is counted for one broker. The labels come from fixed lists, so no client can add a series.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use strum::VariantArray;
@@ -42,73 +44,101 @@ const PRODUCE_ERRORS: [(i16, &str); 11] = [
 #[derive(Default)]
 pub struct BrokerMetrics {
     pub sessions: Gauge,
+    pub dial_failures: Counter,
+    pub(super) closes: Closes,
+    /// Threads share no counter on the data path.
+    by_thread: Mutex<Vec<(ThreadId, Arc<TrafficCounts>)>>,
+}
+
+/// About 1.5 KiB, on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct TrafficCounts {
     pub bytes_to_broker: Counter,
     pub bytes_to_client: Counter,
-    pub dial_failures: Counter,
-    pub(super) details: Details,
-}
-
-impl BrokerMetrics {
-    pub fn count_request(&self, key: i16) {
-        self.details.requests[index(&APIS, key)].inc();
-    }
-
-    pub fn count_response(&self, key: i16, latency: Duration) {
-        self.details.latencies[index(&APIS, key)].observe(latency);
-    }
-
-    pub fn count_produce_error(&self, code: i16) {
-        self.details.produce_errors[index(&PRODUCE_ERRORS, code)].inc();
-    }
-
-    pub fn count_close(&self, reason: CloseReason) {
-        self.details.closes[reason as usize].inc();
-    }
-
-    pub fn requests(&self) -> u64 {
-        self.details.requests.iter().map(Counter::get).sum()
-    }
-
-    pub(super) fn has_had_session(&self) -> bool {
-        self.sessions.get() > 0
-            || self.details.requests().chain(self.details.closes()).any(|(_, count)| count.get() > 0)
-    }
-}
-
-/// The counts by API, error and close reason, which are nearly all of a broker's series.
-pub(super) struct Details {
     requests: [Counter; APIS.len() + 1],
     latencies: [Histogram; APIS.len() + 1],
     produce_errors: [Counter; PRODUCE_ERRORS.len() + 1],
-    closes: [Counter; CloseReason::VARIANTS.len()],
 }
 
-impl Default for Details {
-    fn default() -> Self {
-        Self {
-            requests: Default::default(),
-            latencies: Default::default(),
-            produce_errors: Default::default(),
-            closes: std::array::from_fn(|_| Counter::default()),
+pub(super) struct Closes([Counter; CloseReason::VARIANTS.len()]);
+
+impl BrokerMetrics {
+    pub fn of_this_thread(&self) -> Arc<TrafficCounts> {
+        let (mut threads, this) = (self.by_thread(), thread::current().id());
+        let known = threads.iter().find(|(thread, _)| *thread == this).map(|(_, counts)| counts.clone());
+        known.unwrap_or_else(|| threads.push_mut((this, Arc::default())).1.clone())
+    }
+
+    /// Of all threads together.
+    pub fn traffic(&self) -> TrafficCounts {
+        let sum = TrafficCounts::default();
+        for (_, part) in self.by_thread().iter() {
+            sum.counters().zip(part.counters()).for_each(|(sum, part)| sum.inc_by(part.get()));
         }
+        sum
+    }
+
+    pub fn count_close(&self, reason: CloseReason) {
+        self.closes.0[reason as usize].inc();
+    }
+
+    pub(super) fn has_had_session(&self) -> bool {
+        !self.by_thread().is_empty() || self.closes.0.iter().any(|count| count.get() > 0)
+    }
+
+    fn by_thread(&self) -> MutexGuard<'_, Vec<(ThreadId, Arc<TrafficCounts>)>> {
+        self.by_thread.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Details {
-    pub fn requests(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+impl TrafficCounts {
+    pub fn count_request(&self, key: i16) {
+        self.requests[index(&APIS, key)].inc();
+    }
+
+    pub fn count_response(&self, key: i16, latency: Duration) {
+        self.latencies[index(&APIS, key)].observe(latency);
+    }
+
+    pub fn count_produce_error(&self, code: i16) {
+        self.produce_errors[index(&PRODUCE_ERRORS, code)].inc();
+    }
+
+    pub fn all_requests(&self) -> u64 {
+        self.requests.iter().map(Counter::get).sum()
+    }
+
+    pub(super) fn requests(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
         names(&APIS).zip(&self.requests)
     }
 
-    pub fn latencies(&self) -> impl Iterator<Item = (&'static str, &Histogram)> {
+    pub(super) fn latencies(&self) -> impl Iterator<Item = (&'static str, &Histogram)> {
         names(&APIS).zip(&self.latencies)
     }
 
-    pub fn produce_errors(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+    pub(super) fn produce_errors(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
         names(&PRODUCE_ERRORS).zip(&self.produce_errors)
     }
 
-    pub fn closes(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
-        CloseReason::VARIANTS.iter().map(|reason| reason.label()).zip(&self.closes)
+    fn counters(&self) -> impl Iterator<Item = &Counter> {
+        let single = [&self.bytes_to_broker, &self.bytes_to_client].into_iter();
+        single
+            .chain(&self.requests)
+            .chain(&self.produce_errors)
+            .chain(self.latencies.iter().flat_map(Histogram::counters))
+    }
+}
+
+impl Default for Closes {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Counter::default()))
+    }
+}
+
+impl Closes {
+    pub fn by_reason(&self) -> impl Iterator<Item = (&'static str, &Counter)> {
+        CloseReason::VARIANTS.iter().map(|reason| reason.label()).zip(&self.0)
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
 
-pub use broker::BrokerMetrics;
+pub use broker::{BrokerMetrics, TrafficCounts};
 pub use close_reason::CloseReason;
 use traffic::Traffic;
 pub use values::{Counter, Gauge};

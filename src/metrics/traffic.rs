@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{LabelPair, Metric, MetricFamily, MetricType};
 
-use super::broker::{BrokerMetrics, Details};
+use super::broker::BrokerMetrics;
 
 /// Up to this many brokers in the process, even those with no session are exported in detail: a scrape of 3 MB.
 const MAX_ALWAYS_DETAILED: usize = 128;
@@ -83,23 +83,24 @@ impl Collector for Traffic {
         let mut errors = family("produce_errors_total", COUNTER, "Partitions with an error in Produce responses.");
         let mut closes = family("sessions_closed_total", COUNTER, "Sessions that have ended or were refused.");
 
-        let zeros = Details::default();
+        let zeros = BrokerMetrics::default();
         for (key, counts, detail) in &self.begin_scrape() {
             push(&mut sessions, key, None, &counts.sessions);
             push(&mut dial_failures, key, None, &counts.dial_failures);
-            let directions = [("to_broker", &counts.bytes_to_broker), ("to_client", &counts.bytes_to_client)];
+            let traffic = counts.traffic();
+            let directions = [("to_broker", &traffic.bytes_to_broker), ("to_client", &traffic.bytes_to_client)];
             push_each(&mut bytes, key, "direction", directions);
-            let details = match detail {
+            let (details, closed) = match detail {
                 Detail::Omitted => continue,
-                Detail::Zeros => &zeros,
-                Detail::Counts => &counts.details,
+                Detail::Zeros => (zeros.traffic(), &zeros.closes),
+                Detail::Counts => (traffic, &counts.closes),
             };
             push_each(&mut requests, key, "api", details.requests());
             push_each(&mut latencies, key, "api", details.latencies());
             push_each(&mut errors, key, "error", details.produce_errors());
-            push_each(&mut closes, key, "reason", details.closes());
+            push_each(&mut closes, key, "reason", closed.by_reason());
         }
-        push_each(&mut closes, &(String::new(), "none".to_owned()), "reason", self.without_cluster.details.closes());
+        push_each(&mut closes, &(String::new(), "none".to_owned()), "reason", self.without_cluster.closes.by_reason());
         vec![sessions, bytes, dial_failures, requests, latencies, errors, closes]
     }
 }

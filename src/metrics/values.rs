@@ -52,6 +52,10 @@ pub(super) struct Histogram {
 }
 
 impl Histogram {
+    pub fn counters(&self) -> impl Iterator<Item = &Counter> {
+        self.buckets.iter().chain([&self.sum_in_micros])
+    }
+
     pub fn observe(&self, latency: Duration) {
         let micros = latency.as_micros() as u64;
         self.buckets[BOUNDS_IN_MICROS.iter().take_while(|&&bound| bound < micros).count()].inc();

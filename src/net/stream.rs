@@ -1,6 +1,7 @@
 //! One leg of a session, plain or TLS.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -17,6 +18,22 @@ pub enum Stream {
 impl Stream {
     pub fn peer_chain(&self) -> &[rustls::pki_types::CertificateDer<'static>] {
         if let Self::Tls(tls) = self { tls.peer_chain() } else { &[] }
+    }
+
+    /// The least that the socket must still receive for `bytes` more to be read.
+    pub fn yet_to_receive(&self, bytes: usize) -> usize {
+        if let Self::Tls(tls) = self { tls.yet_to_receive(bytes) } else { bytes }
+    }
+
+    /// Moves the socket to the current runtime. With no descriptor to spare it stays with its own, which still works.
+    pub fn register_here(&mut self) {
+        let tcp = match self {
+            Self::Plain(tcp) => tcp,
+            Self::Tls(tls) => &mut tls.tcp,
+        };
+        if let Ok(copy) = tcp.as_fd().try_clone_to_owned().and_then(|copy| TcpStream::from_std(copy.into())) {
+            *tcp = copy;
+        }
     }
 
     pub fn tcp(&self) -> &TcpStream {

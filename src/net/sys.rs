@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::unix::AsyncFd;
 
 pub use platform::{choose_port_at_connect, give_up_after, reset, socket_memory, unlimit_buffers};
-pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, splice};
+pub use platform::{discard, make_pipe, peer_state, probe_at_least_every, set_low_water, set_peek_offset, splice};
 
 /// What the kernel knows of the other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,6 +39,11 @@ pub struct SocketMemory {
 /// About how many bytes a write would take now.
 pub fn send_room(socket: impl AsFd) -> Option<u32> {
     socket_memory(socket).map(|memory| memory.send_buffer.saturating_sub(memory.unsent) as u32)
+}
+
+/// Has the socket's close send a reset, and drop what is unsent.
+pub fn close_with_reset(socket: impl AsFd) {
+    let _ = rustix::net::sockopt::set_socket_linger(socket, Some(Duration::ZERO));
 }
 
 /// The value of SO_SNDBUF or SO_RCVBUF for a buffer of `bytes`. Linux doubles it.
@@ -88,6 +93,11 @@ pub fn watch_listener(listener: Arc<TcpListener>) -> std::io::Result<AsyncFd<Arc
 /// Whether a read would find bytes, up to the socket's low-water mark, or the end of the stream.
 pub fn is_readable(socket: impl AsFd) -> bool {
     poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
+}
+
+/// `None` if nothing is there yet. Unlike the runtime's own, this leaves the socket marked as readable.
+pub fn peek(socket: impl AsFd, into: &mut [u8]) -> Option<usize> {
+    rustix::net::recv(socket, into, rustix::net::RecvFlags::PEEK).ok().map(|(count, _)| count)
 }
 
 #[cfg(target_os = "linux")]
@@ -190,6 +200,11 @@ mod platform {
         set_option(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, i32::try_from(bytes).unwrap_or(1));
     }
 
+    /// Has the next peek start that far into what is unread. With `None`, every peek starts at its front.
+    pub fn set_peek_offset(socket: impl AsFd, offset: Option<usize>) -> io::Result<()> {
+        try_option(socket, libc::SOL_SOCKET, libc::SO_PEEK_OFF, offset.map_or(-1, |offset| offset as i32))
+    }
+
     fn option<const N: usize>(socket: impl AsFd, level: libc::c_int, name: libc::c_int) -> Option<[u32; N]> {
         let mut value = [0u32; N];
         let mut size = size_of_val(&value) as libc::socklen_t;
@@ -201,9 +216,15 @@ mod platform {
 
     /// These options only tune, so a kernel that lacks one is no error.
     fn set_option(socket: impl AsFd, level: libc::c_int, name: libc::c_int, value: i32) {
+        let _ = try_option(socket, level, name, value);
+    }
+
+    fn try_option(socket: impl AsFd, level: libc::c_int, name: libc::c_int, value: i32) -> io::Result<()> {
         let size = size_of_val(&value) as libc::socklen_t;
         // SAFETY: the kernel reads `size` bytes of `value`, which outlives the call.
-        unsafe { libc::setsockopt(socket.as_fd().as_raw_fd(), level, name, (&raw const value).cast(), size) };
+        let status =
+            unsafe { libc::setsockopt(socket.as_fd().as_raw_fd(), level, name, (&raw const value).cast(), size) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 }
 
@@ -248,4 +269,8 @@ mod platform {
     pub fn choose_port_at_connect(_: impl AsFd) {}
 
     pub fn set_low_water(_: impl AsFd, _: usize) {}
+
+    pub fn set_peek_offset(_: impl AsFd, _: Option<usize>) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }

@@ -106,7 +106,7 @@ impl Server {
             threads: workers.len(),
             acceptor: Arc::new(Acceptor {
                 shared: shared.clone(),
-                spawn: Box::new(move |accepted| workers.spawn(|load| Buffer::counted(accepted.serve(load)))),
+                spawn: Box::new(move |accepted| workers.spawn(Buffer::counted(accepted.serve()))),
                 handed_over: AtomicBool::new(false),
             }),
             shared,

@@ -18,7 +18,7 @@ use super::flow::Flow;
 use super::table::SessionPermit;
 use super::usage::Holding;
 use crate::metrics::CloseReason;
-use crate::net::sys::{self, SocketMemory};
+use crate::net::sys::{self, SocketMemory, close_with_reset};
 use crate::net::{Buffer, Stream};
 use crate::relay::Relay;
 
@@ -117,7 +117,7 @@ impl Account {
         }
         // Only a reset frees what waits to be sent. Records that the broker may still take are left to the kernel.
         let reset = if sends_acks_0 { &sockets[..1] } else { &sockets };
-        reset.iter().flatten().for_each(|socket| close_with_reset(socket));
+        reset.iter().flatten().for_each(close_with_reset);
         Err(past_budget(budget, held))
     }
 
@@ -192,10 +192,6 @@ pub(super) fn count_unsent(permit: &SessionPermit, client: &TcpStream) {
         }
         table.usage.set(&holding, 0);
     });
-}
-
-fn close_with_reset(socket: &TcpStream) {
-    let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));
 }
 
 /// Runs a handshake for as long as the budget grants what it has read.

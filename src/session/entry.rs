@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -34,7 +34,7 @@ pub struct Entry {
     is_disconnected: AtomicBool,
     /// When its certificate runs out, in seconds since 1970.
     valid_until: AtomicU64,
-    waker: OnceLock<Waker>,
+    waker: Mutex<Waker>,
 }
 
 #[derive(Clone)]
@@ -136,7 +136,7 @@ impl Entry {
             notified: AtomicBool::new(true),
             is_disconnected: AtomicBool::new(false),
             valid_until: AtomicU64::new(u64::MAX),
-            waker: OnceLock::new(),
+            waker: Mutex::new(Waker::noop().clone()),
         }
     }
 
@@ -144,10 +144,9 @@ impl Entry {
         lock(&self.details)
     }
 
-    /// Must come before the first [`Self::take_notice`], so that no notice is missed.
+    /// Must come before the first [`Self::take_notice`], so that no notice is missed, and again in a new task.
     pub async fn wake_this_task(&self) {
-        let waker = std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-        self.waker.get_or_init(|| waker);
+        std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await.clone_into(&mut lock(&self.waker));
     }
 
     pub fn take_notice(&self) -> bool {
@@ -191,9 +190,7 @@ impl Entry {
     }
 
     fn wake(&self) {
-        if let Some(waker) = self.waker.get() {
-            waker.wake_by_ref();
-        }
+        lock(&self.waker).wake_by_ref();
     }
 
     pub(super) fn status(&self) -> SessionStatus {

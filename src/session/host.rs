@@ -19,7 +19,7 @@ use super::{CloseOrder, Host};
 use crate::addr::{AdvertisedAddr, NodeId};
 use crate::cluster::{ClusterHandle, Settings};
 use crate::config::{Cluster, Limits};
-use crate::metrics::{BrokerMetrics, CloseReason};
+use crate::metrics::{BrokerMetrics, CloseReason, TrafficCounts};
 use crate::net::Stream;
 use crate::policy::Refusal;
 use crate::relay::{Basis, Context, Event, Relay};
@@ -37,6 +37,7 @@ pub(super) struct SessionHost {
     pub admission: Admission,
     pub endpoint: Endpoint,
     pub series: Arc<BrokerMetrics>,
+    pub traffic: Arc<TrafficCounts>,
     /// The broker that the endpoint led to when it was dialled.
     pub routed_to: Option<NodeId>,
     /// Where and when the broker was dialled.
@@ -68,6 +69,7 @@ impl SessionHost {
             permit,
             admission,
             endpoint,
+            traffic: series.of_this_thread(),
             series,
             routed_to: None,
             source: None,
@@ -85,6 +87,7 @@ impl SessionHost {
     pub fn move_series(&mut self) {
         let series = self.cluster.series(self.endpoint);
         series.sessions.inc();
+        self.traffic = series.of_this_thread();
         std::mem::replace(&mut self.series, series).sessions.dec();
     }
 
@@ -187,9 +190,9 @@ impl Context for SessionHost {
     #[inline]
     fn note(&mut self, event: Event<'_>) {
         match event {
-            Event::Request { key } => self.series.count_request(key),
-            Event::Response { key, asked_at } => self.series.count_response(key, self.now - asked_at),
-            Event::ProduceError { code } => self.series.count_produce_error(code),
+            Event::Request { key } => self.traffic.count_request(key),
+            Event::Response { key, asked_at } => self.traffic.count_response(key, self.now - asked_at),
+            Event::ProduceError { code } => self.traffic.count_produce_error(code),
             Event::ClientId(id) => self.permit.entry.details().client_id = Some(client_text(id)),
             Event::Software(parts) => self.permit.entry.details().software = Some(client_text(&parts.join(&b' '))),
             Event::InFlightLimitReached if !std::mem::replace(&mut self.warned_of_depth, true) => {
@@ -220,8 +223,8 @@ impl Host for SessionHost {
     fn record(&mut self, to_broker: usize, to_client: usize, relay: &Relay) {
         let entry = &self.permit.entry;
         let counts = [
-            (to_broker, &entry.bytes_to_broker, &self.series.bytes_to_broker),
-            (to_client, &entry.bytes_to_client, &self.series.bytes_to_client),
+            (to_broker, &entry.bytes_to_broker, &self.traffic.bytes_to_broker),
+            (to_client, &entry.bytes_to_client, &self.traffic.bytes_to_client),
         ];
         for (bytes, of_session, of_broker) in counts.into_iter().filter(|(bytes, ..)| *bytes > 0) {
             // Only this session writes its own count.

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::admission::{Admission, Entered};
 use super::ending::Ending;
 use super::host::SessionHost;
+use super::placement::move_to_other_thread;
 use super::pump::{Pause, Pump};
 use super::report::{Report, Unreported};
 use super::shared::Shared;
@@ -64,11 +65,19 @@ impl Session {
         let step = match pause {
             Pause::NeedsBroker => self.attach_broker().await,
             Pause::LoginDue => self.renew_login().await,
+            Pause::Move => return self.change_thread().await,
             Pause::LoggedIn => Err(self.learn_routes().await),
         };
         if let Err(ending) = step {
             self.pump.refuse(ending);
         }
+    }
+
+    async fn change_thread(&mut self) {
+        move_to_other_thread().await;
+        self.host.permit.entry.wake_this_task().await;
+        self.host.traffic = self.host.series.of_this_thread();
+        self.pump.adopt_by_this_thread();
     }
 
     fn close(&mut self, mut ending: Ending) {

@@ -11,6 +11,7 @@ use tokio::task::coop::unconstrained;
 
 use super::closing::{Action, Closing, Event, Flows, Writes};
 use super::flow::{Flow, Halt, Sink, Source, Stop, Traffic};
+use super::placement::is_asked_to_move;
 use super::timing::Timeouts;
 use super::{CloseOrder, Ending, Host, Parts};
 use crate::metrics::CloseReason;
@@ -33,6 +34,8 @@ pub struct Pump {
     last_progress: Instant,
     /// The timer may be set for later than the next deadline.
     reschedule: bool,
+    /// The last of its thread's rounds in which it moved bytes.
+    round: u8,
 }
 
 /// Why a pump has returned before its session has ended.
@@ -44,6 +47,8 @@ pub enum Pause {
     LoginDue,
     /// A borrowed session's client has logged in, and has not been told.
     LoggedIn,
+    /// Its thread has too much to do. Move it, and call [`Pump::adopt_by_this_thread`].
+    Move,
 }
 
 impl Pump {
@@ -62,6 +67,7 @@ impl Pump {
             closing: Closing::Open,
             last_progress: accepted_at,
             reschedule: false,
+            round: u8::MAX,
         }
     }
 
@@ -80,7 +86,9 @@ impl Pump {
                     Continue(Some(pause)) => Poll::Ready(Continue(pause)),
                     Break(ending) => Poll::Ready(Break(ending)),
                 };
-                self.record(host);
+                if self.record(host) && moved.is_pending() && is_asked_to_move(&mut self.round) {
+                    break Poll::Ready(Continue(Pause::Move));
+                }
                 // A task keeps its waker, so the timer needs polling only when it has fired or moved.
                 if moved.is_ready() || !(self.reschedule || timer.is_elapsed()) {
                     break moved;
@@ -110,6 +118,18 @@ impl Pump {
             }
         })
         .await
+    }
+
+    /// Has this thread's runtime watch the sockets.
+    pub fn adopt_by_this_thread(&mut self) {
+        for (flow, source) in
+            [(&mut self.requests, Some(&mut self.client)), (&mut self.responses, self.broker.as_mut())]
+        {
+            if let Some(source) = source {
+                flow.stop_batching(source);
+                source.register_here();
+            }
+        }
     }
 
     /// Gives up on the broker. Nothing more passes, and the client gets an EOF.
@@ -316,7 +336,7 @@ impl Pump {
         }
         if state.unanswered_for >= timeouts.dead_peer - timeouts.interval() {
             // With a reset the kernel stops sending too, and nothing stale arrives when the network heals.
-            let _ = socket2::SockRef::from(tcp).set_linger(Some(Duration::ZERO));
+            sys::close_with_reset(tcp);
             return Break(Event::TimedOut(Ending::of_error(leg, &io::ErrorKind::TimedOut.into())));
         }
         if state.hung_up && !self.closing.has_cause() {
@@ -325,7 +345,8 @@ impl Pump {
         Continue(state)
     }
 
-    fn record(&mut self, host: &mut impl Host) {
+    /// Says whether bytes have moved.
+    fn record(&mut self, host: &mut impl Host) -> bool {
         let (to_broker, to_client) =
             (std::mem::take(&mut self.requests.written), std::mem::take(&mut self.responses.written));
         if to_broker + to_client > 0 {
@@ -333,6 +354,7 @@ impl Pump {
             self.reschedule |= self.leg_at_record_limit().is_some();
             host.record(to_broker, to_client, &self.relay);
         }
+        to_broker + to_client > 0
     }
 }
 

@@ -97,7 +97,7 @@ fn with_many_brokers_detailed_series_start_at_zero_after_the_first_session() {
     assert!(idle.contains("kafgate_dial_failures_total{broker=\"1000\",cluster=\"main\"} 0\n"));
 
     used.sessions.inc();
-    used.count_produce_error(90);
+    used.of_this_thread().count_produce_error(90);
     refusing.count_close(CloseReason::NotAllowed);
     for value in [0, 1, 1] {
         let text = scrape(&metrics);
@@ -117,7 +117,7 @@ fn unused_brokers_have_detailed_series_while_the_process_has_at_most_128() {
     let brokers: Vec<_> = (0..128).map(|id| metrics.add_broker(&format!("c{}", id % 4), &id.to_string())).collect();
     assert_eq!(detailed_brokers(&scrape(&metrics)), 128);
 
-    brokers[0].count_request(0);
+    brokers[0].of_this_thread().count_request(0);
     metrics.add_broker("c0", "128");
     let text = scrape(&metrics);
     assert_eq!(detailed_brokers(&text), 1);

@@ -38,6 +38,7 @@ mod scripted;
 mod stalled_files;
 mod streaming;
 mod supervisor;
+mod threads;
 mod timeouts;
 mod upgrade;
 mod versions;

@@ -13,7 +13,7 @@ use crate::data_path::DataPath;
 use crate::support::samples::{self, VENDOR_TAG, records};
 use crate::support::{
     Client, Cluster, ECHO, Node, Reply, await_back_pressure, decode_response, eventually, produce, raw_request, sized,
-    wait_for,
+    text, wait_for,
 };
 
 const MIB: usize = 1 << 20;
@@ -23,6 +23,7 @@ on_both_paths!(
     a_100_mib_produce_reaches_a_slow_broker_in_flat_memory,
     large_fetches_lose_their_hints_and_nothing_else_whatever_the_length_of_the_hosts,
     records_that_look_like_a_hint_are_left_alone,
+    fetches_of_any_mix_of_partitions_lose_their_hints_and_nothing_else,
     metadata_for_200_000_partitions_is_streamed,
     messages_of_every_size_pass_unchanged_both_ways,
     bytes_left_by_an_aborted_reader_never_reach_another_client,
@@ -130,6 +131,33 @@ fn records_that_look_like_a_hint_are_left_alone(path: DataPath) {
         let served = response.clone();
         cluster.on(move |request, _| request.reply(&served));
         assert!(kafgate.connect(1).call(18, &FetchRequest::default()) == response);
+    }
+}
+
+fn fetches_of_any_mix_of_partitions_lose_their_hints_and_nothing_else(path: DataPath) {
+    let (cluster, mut random, all) = (Cluster::start(&[1]), fastrand::Rng::with_seed(1), records(300_000));
+    let kafgate = path.setup(&cluster).start();
+    let (mut client, real) = (kafgate.connect(1), cluster.broker(1).addr);
+    let hint = fetch_response::NodeEndpoint::default().with_node_id(1.into()).with_host(text(&real.ip().to_string()));
+    for _ in 0..150 {
+        let mut sizes = vec![70_000];
+        sizes.extend((0..random.usize(..25)).map(|_| [0, 0, 900, 33_000, 40_000, 250_000][random.usize(..6)]));
+        random.shuffle(&mut sizes);
+        let partition = |size| fetch_response::PartitionData::default().with_records(Some(all.slice(..size)));
+        let topic = fetch_response::FetchableTopicResponse::default();
+        let responses = vec![topic.with_partitions(sizes.into_iter().map(partition).collect())];
+        let hints = vec![hint.clone().with_port(real.port().into()); [0, 0, 1, 80][random.usize(..4)]];
+        let served = FetchResponse::default().with_responses(responses.clone()).with_node_endpoints(hints);
+        cluster.on(move |request, _| request.reply(&served));
+        // The second lies behind the first in kafgate's socket.
+        for _ in 0..2 {
+            client.send(17, &FetchRequest::default());
+        }
+        for _ in 0..2 {
+            let response: FetchResponse = client.receive(17);
+            assert!(response.responses == responses && response.node_endpoints.is_empty());
+            assert!(response.unknown_tagged_fields.values().flatten().all(|&byte| byte == 0));
+        }
     }
 }
 

@@ -167,11 +167,12 @@ fn failure(address: &Probed) -> Option<String> {
 
 impl Traffic {
     fn of(series: &BrokerMetrics) -> Self {
+        let traffic = series.traffic();
         Self {
             sessions: series.sessions.get(),
-            requests: series.requests(),
-            bytes_to_broker: series.bytes_to_broker.get(),
-            bytes_to_client: series.bytes_to_client.get(),
+            requests: traffic.all_requests(),
+            bytes_to_broker: traffic.bytes_to_broker.get(),
+            bytes_to_client: traffic.bytes_to_client.get(),
             dial_failures: series.dial_failures.get(),
         }
     }

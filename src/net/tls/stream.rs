@@ -17,7 +17,7 @@ use super::records::{End, LONGEST_RECORD, Records, ToSend};
 use crate::net::{Arrival, Buffer};
 
 pub struct TlsStream {
-    tcp: TcpStream,
+    pub(in crate::net) tcp: TcpStream,
     records: Records,
 }
 
@@ -48,6 +48,12 @@ impl TlsStream {
     /// What the peer sent, its own certificate first. rustls keeps it for the whole connection in any case.
     pub fn peer_chain(&self) -> &[CertificateDer<'static>] {
         self.records.state().peer_certificates().unwrap_or_default()
+    }
+
+    /// Records are longer than what they hold. Nothing is awaited while there is plaintext or an end to report.
+    pub fn yet_to_receive(&self, plaintext: usize) -> usize {
+        let Records { received, opened, peer_has_closed, .. } = &self.records;
+        if opened.is_empty() && !peer_has_closed { plaintext.saturating_sub(received.len()) } else { 0 }
     }
 
     /// Whether the connection must close soon, because its key cannot be renewed.

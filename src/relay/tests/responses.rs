@@ -67,6 +67,31 @@ where
     }
 }
 
+/// So no look at a large response's two ends can stand in for the walk, however much of them it takes in.
+#[test]
+fn hints_are_found_in_a_response_whose_two_ends_are_those_of_one_without() {
+    let fetch = |sizes: [usize; 3]| {
+        let partition = |size| fetch_response::PartitionData::default().with_records(Some(vec![7; size].into()));
+        let topic = fetch_response::FetchableTopicResponse::default().with_partitions(sizes.map(partition).into());
+        FetchResponse::default().with_responses(vec![topic])
+    };
+    let (end, (host, port)) = (200_000, real(1));
+    let without = |middle| response(17, 1, &fetch([300_000, middle, 100_000]));
+    let hint = fetch_response::NodeEndpoint::default().with_host(host.clone()).with_port(port);
+    let imitation = Bytes::from(without(end)).slice(without(end).len() - end..);
+    let with = response(
+        17,
+        1,
+        &fetch([300_000, end, 0]).with_node_endpoints(vec![hint]).with_unknown_tagged_field(5, imitation),
+    );
+    let without = without(end + with.len() - without(end).len());
+    assert!(with[..end] == without[..end] && with[with.len() - end..] == without[with.len() - end..]);
+
+    let mut session = Session::new(Purpose::Proxy, &[4096]);
+    session.send(&request(17, 1, &FetchRequest::default())).unwrap();
+    assert!(!session.answer(&with).unwrap().windows(host.len()).any(|bytes| bytes == host.as_bytes()));
+}
+
 fn decode<R: Decodable + HeaderVersion>(version: i16, frame: &[u8]) -> R {
     let mut bytes = Bytes::copy_from_slice(&frame[4..]);
     ResponseHeader::decode(&mut bytes, R::header_version(version)).unwrap();

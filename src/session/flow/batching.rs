@@ -14,12 +14,31 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use crate::net::sys;
 
-/// This saves a third of the CPU on frames of 1 MiB. Twice as much saves a tenth more, and delays a lone session.
-const BATCH: usize = 512 << 10;
-/// On a shorter rest, setting the mark costs what it saves.
-const WORTH_BATCHING: usize = 256 << 10;
 /// A sender that fills no batch between two ticks has the rest of its frame passed on as it comes.
 const TICK: Duration = Duration::from_millis(5);
+
+/// How many bytes to wait for, and the least rest of a frame on which setting the mark saves more than it costs.
+#[derive(Clone, Copy)]
+pub(super) struct Batch {
+    size: usize,
+    worth_from: usize,
+}
+
+impl Batch {
+    pub fn choose(is_spliced: bool, is_contended: bool) -> Self {
+        let (size, worth_from) = match (is_spliced, is_contended) {
+            // This saves a twentieth more on frames of 1 MiB, but would delay a lone session.
+            (true, true) => (1 << 20, 64 << 10),
+            // This saves a third of the CPU on frames of 1 MiB.
+            (true, false) => (512 << 10, 256 << 10),
+            // This saves a quarter where TLS comes a record at a time, and half as much saves only a tenth.
+            (false, true) => (512 << 10, 64 << 10),
+            // Copying or encrypting a batch takes so long that a lone frame is better passed on as it comes.
+            (false, false) => (0, usize::MAX),
+        };
+        Self { size, worth_from }
+    }
+}
 
 /// Holds no memory unless a frame has lately been waited for.
 #[derive(Default)]
@@ -53,8 +72,9 @@ impl Batching {
         source: &TcpStream,
         sure_to_come: usize,
         caught_up: bool,
+        batch: Batch,
     ) -> Poll<()> {
-        let is_worth_starting = caught_up && sure_to_come >= WORTH_BATCHING;
+        let is_worth_starting = caught_up && sure_to_come >= batch.worth_from;
         if self.0.is_none() && !is_worth_starting {
             return Poll::Ready(());
         }
@@ -65,7 +85,7 @@ impl Batching {
             batches.filled_since_tick = true;
         }
         let is_stale = batches.state != State::GivenUp && batches.has_gone_stale(cx);
-        let low_water = sure_to_come.min(BATCH);
+        let low_water = sure_to_come.min(batch.size);
         let next = match batches.state {
             _ if low_water <= 1 => State::Off,
             State::Off if !is_worth_starting => State::Off,

@@ -6,13 +6,16 @@
 //! | Anything small, or under TLS | One read, of all that is ready |
 //! | A long run that is cleared | A splice |
 //! | The head of a long frame, or a response that must be walked | A peek, and then a splice if the judge has changed nothing |
+//! | A response with long runs between its headers | A look ahead at each header, and then one splice |
 
 use std::io;
 use std::task::{Context, Poll, ready};
 
 use tokio::net::TcpStream;
 
-use super::batching::Batching;
+use super::batching::{Batch, Batching};
+use super::contention::{is_contended, note_large_intake};
+use super::look_ahead::{self, GLANCE, PLAIN_TAIL};
 use super::{Flow, Sink, Source};
 use crate::net::{Buffer, Pipe, Stream, sys};
 
@@ -20,9 +23,8 @@ use crate::net::{Buffer, Pipe, Stream, sys};
 const USUAL_READ: usize = 64 << 10;
 /// Splice needs two calls and some page accounting, which shorter runs do not repay.
 const WORTH_SPLICING: usize = 32 << 10;
-/// After runs this long, it is cheaper to look at only the next headers than at a whole block.
+/// After runs this long, it is cheaper to splice each by itself than to peek at a whole block.
 const LONG_RUN: usize = 64 << 10;
-const GLANCE: usize = 1 << 10;
 /// A frame's last bytes and the next one's head come between two large intakes, so those are remembered this long.
 const MEMORY: u8 = 3;
 
@@ -62,6 +64,37 @@ enum Way {
 }
 
 impl Flow {
+    /// Comes before each intake.
+    pub(super) fn poll_batch(
+        &mut self,
+        cx: &mut Context<'_>,
+        source: &Stream,
+        sink: Option<&Stream>,
+        may_splice: bool,
+    ) -> Poll<()> {
+        // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
+        if self.intake.peeked == 0 {
+            let sure_to_come = source.yet_to_receive(self.sure_to_come());
+            let batch = Batch::choose(may_splice && self.joins_plain(source, sink), sure_to_come > 0 && is_contended());
+            ready!(self.intake.batching.poll_batch(cx, source.tcp(), sure_to_come, self.intake.caught_up, batch));
+        }
+        if let Stream::Plain(tcp) = source {
+            // The intake reports an error.
+            let _ = ready!(tcp.poll_read_ready(cx));
+        }
+        Poll::Ready(())
+    }
+
+    /// A short tail is cheaper to read.
+    pub(super) fn may_look_ahead(&self, source: &Stream, sink: Option<&Stream>, may_splice: bool) -> bool {
+        let is_between_headers = self.frame_rest >= GLANCE && self.cleared > 0 && self.buffer.is_empty();
+        is_between_headers
+            && self.has_long_runs()
+            && may_splice
+            && self.joins_plain(source, sink)
+            && look_ahead::is_possible()
+    }
+
     /// Says how many bytes came; none is the end of the stream.
     pub(super) fn poll_intake(
         &mut self,
@@ -70,17 +103,8 @@ impl Flow {
         sink: Option<&Stream>,
         may_splice: bool,
     ) -> Poll<io::Result<usize>> {
+        let may_splice = may_splice && self.joins_plain(source, sink);
         let sink = sink.filter(|_| self.sink == Sink::Open);
-        // Copying or encrypting a batch takes so long that a frame is better passed on as it comes.
-        let may_splice = may_splice && matches!((&source, sink), (Stream::Plain(_), Some(Stream::Plain(_))));
-        if let Stream::Plain(tcp) = source {
-            // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
-            if self.intake.peeked == 0 {
-                let sure_to_come = if may_splice { self.sure_to_come() } else { 0 };
-                ready!(self.intake.batching.poll_batch(cx, tcp, sure_to_come, self.intake.caught_up));
-            }
-            ready!(tcp.poll_read_ready(cx))?;
-        }
         let (way, limit) = self.choose_way(sink, may_splice);
         let count = ready!(match way {
             Way::Read => self.poll_read(cx, source, limit),
@@ -90,8 +114,17 @@ impl Flow {
         if self.sure_to_come() < WORTH_SPLICING {
             self.intake.batching.end(source.tcp());
         }
-        self.intake.bulk = if count >= WORTH_SPLICING { MEMORY } else { self.intake.bulk.saturating_sub(1) };
+        if count >= WORTH_SPLICING {
+            self.intake.bulk = MEMORY;
+            note_large_intake(std::ptr::from_ref(self).addr());
+        } else {
+            self.intake.bulk = self.intake.bulk.saturating_sub(1);
+        }
         Poll::Ready(Ok(count))
+    }
+
+    pub fn stop_batching(&mut self, source: &Stream) {
+        std::mem::take(&mut self.intake.batching).end(source.tcp());
     }
 
     /// The bytes to show the judge. A frame that was peeked at gets only a glance at first, to learn whether that
@@ -102,11 +135,32 @@ impl Flow {
         if starts_peeked_frame { &unjudged[..unjudged.len().min(GLANCE)] } else { unjudged }
     }
 
-    /// The judge has cleared `unseen` bytes beyond those that it was shown.
-    pub(super) fn note_run(&mut self, unseen: usize) {
-        if unseen >= LONG_RUN && self.traffic != Traffic::Opaque {
+    /// The judge has cleared `count` bytes, and was shown `seen`.
+    pub(super) fn note_run(&mut self, count: usize, seen: usize) {
+        let unseen = count.saturating_sub(seen);
+        let is_long = match self.traffic {
+            Traffic::Requests => count >= WORTH_SPLICING + GLANCE,
+            Traffic::Responses if self.frame_rest < GLANCE || look_ahead::is_possible() => unseen >= WORTH_SPLICING,
+            Traffic::Responses => unseen >= LONG_RUN,
+            Traffic::Opaque => false,
+        };
+        if is_long {
             self.intake.long_runs = MEMORY;
         }
+    }
+
+    /// As [`Self::note_run`], for a look ahead. A frame's last fields say nothing of its runs.
+    pub(super) fn note_look(&mut self, count: usize, seen: usize) {
+        self.intake.long_runs -= u8::from(self.frame_rest > PLAIN_TAIL);
+        self.note_run(count, seen);
+    }
+
+    pub(super) fn has_long_runs(&self) -> bool {
+        self.intake.long_runs > 0
+    }
+
+    fn joins_plain(&self, source: &Stream, sink: Option<&Stream>) -> bool {
+        self.sink == Sink::Open && matches!((source, sink), (Stream::Plain(_), Some(Stream::Plain(_))))
     }
 
     /// Follows each turn of the judge. `untouched` is whether it has only cleared bytes.

@@ -1,7 +1,9 @@
 //! One direction of a session: read, judge, write.
 
 mod batching;
+mod contention;
 mod intake;
+mod look_ahead;
 
 use std::io;
 use std::pin::{Pin, pin};
@@ -151,6 +153,13 @@ impl Flow {
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
             }
+            ready!(self.poll_batch(cx, source, sink.as_deref(), may_splice));
+            if self.may_look_ahead(source, sink.as_deref(), may_splice)
+                && let Err(fault) = self.look_ahead(source.tcp(), &mut judge)
+            {
+                self.ignore_source();
+                return Poll::Ready(Halt::Stopped(Stop::Fault(fault)));
+            }
             match ready!(self.poll_intake(cx, source, sink.as_deref(), may_splice)) {
                 Ok(count @ 1..) => taken += count,
                 ended => return Poll::Ready(self.end_source(ended.err())),
@@ -247,7 +256,7 @@ impl Flow {
             match verdict.map(|(step, _)| step) {
                 Ok(Step::Pass(count)) => {
                     self.cleared += count;
-                    self.note_run(count.saturating_sub(seen));
+                    self.note_run(count, seen);
                 }
                 Ok(Step::Drop(count)) => self.dropping = count,
                 Ok(Step::Replace(count, with)) => {
