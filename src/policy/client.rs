@@ -52,9 +52,9 @@ pub enum Refusal {
     LoginUnfinished,
     #[error("the client entries have changed since its broker was dialled")]
     DialledForOther,
-    #[error("the cluster has its {0} sessions")]
+    #[error("the cluster is at its limit of {0} sessions")]
     ClusterFull(usize),
-    #[error("the client entry `{0}` has its {1} sessions")]
+    #[error("the client entry `{0}` is at its limit of {1} sessions")]
     EntryFull(Arc<str>, usize),
     #[error("the client entry `{0}` is over its new_sessions_per_second of {1}")]
     TooFast(Arc<str>, usize),

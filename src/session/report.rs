@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracing::{Level, info};
+use tracing::Level;
 
 use super::ending::Ending;
 use super::entry::{Details, Entry};
@@ -66,19 +66,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn opened(&self) {
-        let record = self.record(Event::Admitted);
-        info!(
-            cluster = record.cluster,
-            client = %record.client,
-            client_id = record.client_id,
-            broker = record.broker.map(|node| node.0),
-            upstream_port = record.upstream_source.map(|addr| addr.port()),
-            user = record.user,
-            subject = self.details.identity.subject(),
-            entry = record.entry,
-            session = record.session,
-            "session opened"
-        );
+        self.log(&self.record(Event::Admitted));
     }
 
     /// `claimed` is a login that the broker has not accepted.
@@ -93,7 +81,7 @@ impl<'a> Report<'a> {
         };
         let left = Record { end: Some(end), ..self.record(Event::Left) };
         let decided = Record { entry: ending.entry.as_deref().or(left.entry), ..left };
-        self.log_close(&decided, &end);
+        self.log(&decided);
         let event = match ending.reason {
             CloseReason::ClientLoginFailed => Some(Event::LoginFailed),
             reason => reason.is_refusal().then_some(Event::Refused),
@@ -132,7 +120,8 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn log_close(&self, record: &Record<'_>, end: &End<'_>) {
+    fn log(&self, record: &Record<'_>) {
+        let (end, message) = (record.end, if record.end.is_some() { "session closed" } else { "session opened" });
         macro_rules! log_at {
             ($level:expr) => {
                 tracing::event!(
@@ -145,19 +134,19 @@ impl<'a> Report<'a> {
                     user = record.user,
                     subject = self.details.identity.subject(),
                     entry = record.entry,
-                    reason = end.reason.label(),
-                    detail = end.detail,
-                    age_ms = end.age_ms,
-                    bytes_to_broker = end.bytes_to_broker,
-                    bytes_to_client = end.bytes_to_client,
+                    reason = end.map(|end| end.reason.label()),
+                    detail = end.and_then(|end| end.detail),
+                    age_ms = end.map(|end| end.age_ms),
+                    bytes_to_broker = end.map(|end| end.bytes_to_broker),
+                    bytes_to_client = end.map(|end| end.bytes_to_client),
                     session = record.session,
-                    "session closed"
+                    "{message}"
                 )
             };
         }
-        match end.reason {
-            CloseReason::Probe => log_at!(Level::DEBUG),
-            reason if reason.is_fault() => log_at!(Level::WARN),
+        match end.map(|end| end.reason) {
+            Some(CloseReason::Probe) => log_at!(Level::DEBUG),
+            Some(reason) if reason.is_fault() => log_at!(Level::WARN),
             _ => log_at!(Level::INFO),
         }
     }
