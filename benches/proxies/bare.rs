@@ -36,23 +36,26 @@ pub struct Plan {
     pub routes: Vec<(SocketAddr, SocketAddr)>,
     pub setup: Setup,
     pub splices: bool,
+    /// How many bytes it peeks at before each splice, as a proxy must that reads headers.
+    pub peeks: usize,
     pub pki: Pki,
 }
 
 struct Route {
     broker: SocketAddr,
     splices: bool,
+    peeks: usize,
     to_clients: Option<Arc<ServerConfig>>,
     to_broker: Option<Arc<ClientConfig>>,
 }
 
 pub async fn run(plan: &Path) -> Result<()> {
-    let Plan { routes, setup, splices, pki } = serde_json::from_slice(&std::fs::read(plan)?)?;
+    let Plan { routes, setup, splices, peeks, pki } = serde_json::from_slice(&std::fs::read(plan)?)?;
     let mut listeners = Vec::new();
     for (listen, broker) in routes {
         let to_clients = (setup.tls != Tls::Off).then(|| pki.server(setup)).transpose()?;
         let to_broker = (setup.tls == Tls::Both).then(|| pki.verifying_client(setup).map(Arc::new)).transpose()?;
-        listeners.push(accept(listen, Arc::new(Route { broker, splices, to_clients, to_broker })));
+        listeners.push(accept(listen, Arc::new(Route { broker, splices, peeks, to_clients, to_broker })));
     }
     futures_util::future::try_join_all(listeners).await.map(drop)
 }
@@ -81,7 +84,7 @@ async fn relay(mut client: TcpStream, route: Arc<Route>) -> Result<()> {
         (to_broker, from_broker) = Some(tls::handshake(&mut broker, connection).await?).unzip();
     }
     if route.splices {
-        return tokio::select! { end = splice(&client, &broker) => end, end = splice(&broker, &client) => end };
+        return tokio::select! { end = splice(&client, &broker, route.peeks) => end, end = splice(&broker, &client, route.peeks) => end };
     }
     tokio::select! {
         end = copy(&client, from_client, &broker, to_broker) => end,
@@ -89,12 +92,15 @@ async fn relay(mut client: TcpStream, route: Arc<Route>) -> Result<()> {
     }
 }
 
-async fn splice(from: &TcpStream, to: &TcpStream) -> Result<()> {
+async fn splice(from: &TcpStream, to: &TcpStream, peeks: usize) -> Result<()> {
     fn once(from: impl AsFd, to: impl AsFd, most: usize) -> io::Result<usize> {
         Ok(pipe::splice(from, None, to, None, most, SpliceFlags::MOVE | SpliceFlags::NONBLOCK)?)
     }
     loop {
         from.readable().await?;
+        if peeks > 0 && !peek(from, peeks)? {
+            continue;
+        }
         let (out, into) = PIPES.with_borrow_mut(Vec::pop).map_or_else(large_pipe, Ok)?;
         let taken = unless_blocked(from.try_io(Interest::READABLE, || once(from, &into, MIB)))?;
         let mut left = taken.unwrap_or(0);
@@ -106,6 +112,16 @@ async fn splice(from: &TcpStream, to: &TcpStream) -> Result<()> {
             return Ok(());
         }
     }
+}
+
+/// Says whether the socket had anything to report.
+fn peek(from: &TcpStream, most: usize) -> Result<bool> {
+    thread_local!(static SEEN: RefCell<Vec<u8>> = RefCell::default());
+    SEEN.with_borrow_mut(|seen| {
+        seen.resize(most, 0);
+        let peek = || Ok(rustix::net::recv(from, &mut seen[..], rustix::net::RecvFlags::PEEK)?.0);
+        Ok(unless_blocked(from.try_io(Interest::READABLE, peek))?.is_some())
+    })
 }
 
 fn large_pipe() -> Result<(OwnedFd, OwnedFd)> {

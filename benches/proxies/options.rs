@@ -54,6 +54,9 @@ pub struct Options {
     /// Its kroxylicious-start.sh
     #[arg(long, global = true, value_name = "PATH", env = "BENCH_KROXYLICIOUS")]
     pub kroxylicious: Option<PathBuf>,
+    /// Add a bare relay that peeks at this many bytes before each splice, as a proxy must that reads headers
+    #[arg(long, global = true, value_delimiter = ',', value_name = "SIZE")]
+    pub bare_peek: Vec<ByteSize>,
     /// Turns for each proxy on each load [default: 15; for the sweep, 3]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..))]
     pub turns: Option<u16>,

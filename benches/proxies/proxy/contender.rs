@@ -58,11 +58,13 @@ pub struct Contender {
     pub scraped: bool,
     /// With any client entries, the audit trail is on too.
     pub entries: usize,
+    /// For the bare relay.
+    pub peeks: usize,
 }
 
 impl Contender {
     pub fn kafgate(name: &str, program: PathBuf) -> Self {
-        Self { name: name.to_owned(), peer: None, program, tuned: false, scraped: false, entries: 0 }
+        Self { name: name.to_owned(), peer: None, program, tuned: false, scraped: false, entries: 0, peeks: 0 }
     }
 
     /// The kafgate that others are compared with comes first. Also returns a line for each peer that is missing.
@@ -84,6 +86,10 @@ impl Contender {
                     let plain = Self { peer: Some(peer), ..Self::kafgate(&peer.to_string(), program) };
                     let tuned = Self { name: format!("{peer}, tuned"), tuned: true, ..plain.clone() };
                     contenders.push(plain);
+                    for size in options.bare_peek.iter().filter(|_| peer == Peer::Bare) {
+                        let (name, peeks) = (format!("{peer}, peeking at {size}"), size.0 as usize);
+                        contenders.push(Self { name, peeks, ..tuned.clone() });
+                    }
                     contenders.extend(matches!(peer, Peer::Haproxy | Peer::KafkaProxy | Peer::Bare).then_some(tuned));
                 }
                 Err(line) => missing.push(line),

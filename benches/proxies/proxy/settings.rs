@@ -25,7 +25,13 @@ pub fn arguments(host: &Host, contender: &Contender, ports: Ports, launch: &Laun
         Some(Peer::KafkaProxy) => Ok(kafka_proxy(host, ports, setup, tuned)),
         Some(Peer::Kroxylicious) => with_file(&["--config"], "yaml", kroxylicious(host, ports, setup)),
         Some(Peer::Bare) => {
-            let plan = Plan { routes: routes(ports, setup), setup, splices: tuned, pki: host.pki.clone() };
+            let plan = Plan {
+                routes: routes(ports, setup),
+                setup,
+                splices: tuned,
+                peeks: contender.peeks,
+                pki: host.pki.clone(),
+            };
             with_file(&["bare"], "json", serde_json::to_string(&plan)?)
         }
     }
