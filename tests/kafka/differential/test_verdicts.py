@@ -8,7 +8,7 @@ import random
 import re
 
 import pytest
-from lab import run_kafgate
+from lab import eventually, run_kafgate
 
 from . import java_files, librdkafka_files, shared_files, tls_files
 from .broker import OAUTH_MODULE
@@ -100,6 +100,8 @@ def test_an_algorithm_that_kafgate_lacks_is_no_error(trial, listener):
 def test_what_a_person_reads_with_no_flag_for_the_client(trial, each, status, words):
     if b"@TOKEN_ID@" in each.contents:
         trial.issue_delegation_token()
+        # The broker learns of a new token a moment after its owner does.
+        eventually(lambda: trial.java.attempt([trial.file(each)], seconds=12, at_once=1) == [""], "the token to work")
     flags = ["--command-config", trial.file(each), "--timeout", "30s", "--watch", "0s"]
     done = run_kafgate("doctor", *flags, cwd=trial.folder)
     text = " ".join((done.stdout + done.stderr).split())
