@@ -55,15 +55,19 @@ async fn shake_hands(
     };
 
     // A cluster that shares the port, but does not list the balancer, must not take its word.
-    let lets_in = |cluster: &ClusterHandle| {
-        allows(&cluster.config(), client.ip()) && is_balancer(&cluster.config(), peer.ip()) == behind_balancer
-    };
-    if !choices.iter().any(|(cluster, _)| lets_in(cluster)) {
-        // A health check that only connects needs no place in `allow`, and is no fault.
-        if behind_balancer && client.ip() == peer.ip() && arrival.peeked.is_empty() {
-            peek_more(&mut arrival, CloseReason::NotAllowed).await?;
+    let check_address = |cluster: &ClusterHandle| {
+        let settings = cluster.settings();
+        if !allows(&settings.config, client.ip()) || is_balancer(&settings.config, peer.ip()) != behind_balancer {
+            return Err(Ending::not_allowed(client.ip()));
         }
-        return Err(Ending::not_allowed(client.ip()));
+        Ok(settings.rules.check_address(client.ip())?)
+    };
+    if let Some(Err(ending)) = choices.iter().map(|(cluster, _)| check_address(cluster)).reduce(Result::or) {
+        // A health check that only connects needs no place in `allow` or in an entry, and is no fault.
+        if behind_balancer && client.ip() == peer.ip() && arrival.peeked.is_empty() {
+            peek_more(&mut arrival, ending.reason).await?;
+        }
+        return Err(ending);
     }
     counted.map_err(refusal)?;
 
@@ -75,11 +79,8 @@ async fn shake_hands(
         (cluster, endpoint) = find_endpoint(choices, read_server_name(&mut arrival).await?)?;
     }
     permit.entry.details().through = Some((cluster.clone(), endpoint));
-    if !lets_in(&cluster) {
-        return Err(Ending::not_allowed(client.ip()));
-    }
+    check_address(&cluster)?;
     let settings = cluster.settings();
-    settings.rules.check_address(client.ip())?;
     let in_cluster = shared.quotas.enter_cluster(cluster.name(), settings.config.sessions)?;
     set_options(&arrival.tcp, settings.config.dead_peer_timeout)
         .map_err(|error| Ending::of_error(Leg::Client, &error))?;

@@ -157,7 +157,7 @@ fn the_lower_of_two_ids_on_one_port_has_it_and_the_log_gives_the_pin() {
     assert_eq!(told[&2], kafgate.endpoint(2).into());
     assert!(told[&12].host.ends_with(".invalid"), "{told:?}");
     assert_eq!([2, 3].map(|id| kafgate.connect(id).broker_id()), [2, 3]);
-    kafgate.await_words(&["[[cluster.broker]]", "id = 12"]);
+    kafgate.await_words(&["port conflict", "id = 12"]);
 }
 
 #[test]

@@ -92,6 +92,10 @@ fn a_client_that_its_address_rules_out_costs_no_dial() {
     kafgate.connect(1).await_close();
     assert_mentions(&kafgate.await_close_reason("client_denied")["detail"], &["unlisted_clients"]);
     assert_no_broker_reached(&cluster);
+
+    let over_tls = Terminating::start(|_, _| only("{ name = 'a', from = '192.0.2.0/24' }"));
+    over_tls.kafgate.connect(1).await_close();
+    over_tls.kafgate.await_close_reason("client_denied");
 }
 
 #[test]

@@ -119,7 +119,7 @@ mod tests {
 
     #[test]
     fn an_altered_copy_does_not_pass_on_the_signature_of_the_real_certificate() {
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
         let signed_with = |most| {
             let mut params = CertificateParams::default();
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(most));
@@ -129,10 +129,11 @@ mod tests {
         let [real, copy] = [&der, &other].map(|der| Restated::leaf(der, &[]).unwrap());
         let signature = fields(&der).unwrap()[2].value()[1..].to_vec();
         let verifies = |certificates| {
-            let algorithm = AsSigned { algorithm: webpki::aws_lc_rs::ECDSA_P256_SHA256, certificates };
+            let algorithm = AsSigned { algorithm: webpki::aws_lc_rs::ECDSA_P384_SHA384, certificates };
             algorithm.verify_signature(key.public_key_raw(), &real.body, &signature).is_ok()
         };
         let (alone, both) = ([&real], [&real, &copy]);
-        assert!(real.body == copy.body && verifies(&alone) && !verifies(&both));
+        assert_eq!(real.body, copy.body);
+        assert_eq!([verifies(&alone), verifies(&both)], [true, false]);
     }
 }
