@@ -25,8 +25,13 @@ class Diagnosis:
     # Empty with status 2.
     report: dict
     output: str
-    # Whether the file did not tell its client, so that --client had to.
-    was_told: bool = False
+    # What came without --client, if the file did not tell its client.
+    guessed: "Diagnosis | None" = None
+
+    @property
+    def is_clean(self):
+        faults = [each for each in self.report.get("findings", []) if each["severity"] != "info"]
+        return self.status == 0 and not faults and "may be another client's" not in self.output
 
     @property
     def client(self):
@@ -72,17 +77,20 @@ class Trial(Closing):
         with ThreadPoolExecutor() as beside:
             by_kcat = beside.submit(patiently, self.kcat.attempt, sources.values())
             outcomes = by_java([case for case in cases if case.first])
-            owner = self.file(java("owner", *sasl(f"{SCRAM_MODULE} required {LOGIN};", "SCRAM-SHA-256")))
-            self._known["TOKEN_ID"], self._known["TOKEN_HMAC"] = self.java.delegation_token(owner)
+            self.issue_delegation_token()
             outcomes |= by_java([case for case in cases if case.client == "java" and not case.first])
             return outcomes | {case: by_kcat.result()[source] for case, source in sources.items()}
+
+    def issue_delegation_token(self):
+        owner = self.file(java("owner", *sasl(f"{SCRAM_MODULE} required {LOGIN};", "SCRAM-SHA-256")))
+        self._known["TOKEN_ID"], self._known["TOKEN_HMAC"] = self.java.delegation_token(owner)
 
     def diagnose(self, case):
         guessed = self._doctor(case)
         if guessed.client in (case.client, None):
             return guessed
         told = self._doctor(case, "--client", case.client)
-        told.was_told = True
+        told.guessed = guessed
         return told
 
     def _doctor(self, case, *flags):
