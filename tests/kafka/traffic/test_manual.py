@@ -77,8 +77,8 @@ def with_files(value, files, key=""):
 def test_every_config_passes_check(page, tmp_path):
     ca, secret = Ca(), tmp_path / "secret"
     secret.write_text("secret")
-    leaf = ca.issue("kafka.example.com", "*.kafka.example.com")
-    files = {"cert": leaf, "key": leaf, "ca": ca.file, "crl": ca.empty_crl(), "file": secret, "path": tmp_path / "audit"}
+    leaf, audit = ca.issue("kafka.example.com", "*.kafka.example.com"), tmp_path / "audit"
+    files = {"cert": leaf, "key": leaf, "ca": ca.file, "crl": ca.empty_crl(), "file": secret, "path": audit}
     for block in manual.blocks(page, "toml"):
         (tmp_path / "kafgate.toml").write_text(tomli_w.dumps(with_files(completed(tomllib.loads(block)), files)))
         checked = run_kafgate("check", "--config", tmp_path / "kafgate.toml")
