@@ -25,6 +25,11 @@ impl Pattern {
         self.text.split('*').next().unwrap_or_default()
     }
 
+    /// What every match ends with.
+    pub fn suffix(&self) -> &str {
+        self.text.rsplit('*').next().unwrap_or_default()
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         let mut parts = self.text.split('*');
         let Some(mut rest) = name.strip_prefix(parts.next().unwrap_or_default()) else { return false };
@@ -42,11 +47,11 @@ impl Pattern {
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
-        let (Some((_, end)), Some((_, other_end))) = (self.text.rsplit_once('*'), other.text.rsplit_once('*')) else {
+        if !(self.text.contains('*') && other.text.contains('*')) {
             return self.covers(other) || other.covers(self);
-        };
+        }
         (self.prefix().starts_with(other.prefix()) || other.prefix().starts_with(self.prefix()))
-            && (end.ends_with(other_end) || other_end.ends_with(end))
+            && (self.suffix().ends_with(other.suffix()) || other.suffix().ends_with(self.suffix()))
     }
 
     /// `text` from each of its characters on, and then nothing.

@@ -20,8 +20,15 @@ pub(super) struct Networks {
 
 pub(super) struct Names {
     open: Entries,
-    by_prefix: HashMap<Box<str>, Vec<(usize, Pattern)>>,
-    prefix_lengths: BTreeSet<usize>,
+    /// Each pattern is in one of the two, by the longer of its fixed ends.
+    by_prefix: ByEnd,
+    by_suffix: ByEnd,
+}
+
+#[derive(Default)]
+struct ByEnd {
+    patterns: HashMap<Box<str>, Vec<(usize, Pattern)>>,
+    lengths: BTreeSet<usize>,
 }
 
 /// The positions at which `flags` is true.
@@ -51,28 +58,38 @@ impl Networks {
 
 impl Names {
     pub fn new<'a>(selectors: impl ExactSizeIterator<Item = &'a Vec<Pattern>> + Clone) -> Self {
-        let mut by_prefix = HashMap::<Box<str>, Vec<_>>::new();
+        let (mut by_prefix, mut by_suffix) = <(ByEnd, ByEnd)>::default();
         for (entry, patterns) in selectors.clone().enumerate() {
             for pattern in patterns {
-                by_prefix.entry(pattern.prefix().into()).or_default().push((entry, pattern.clone()));
+                let (prefix, suffix) = (pattern.prefix(), pattern.suffix());
+                let (index, end) =
+                    if suffix.len() > prefix.len() { (&mut by_suffix, suffix) } else { (&mut by_prefix, prefix) };
+                index.patterns.entry(end.into()).or_default().push((entry, pattern.clone()));
+                index.lengths.insert(end.len());
             }
         }
-        let prefix_lengths = by_prefix.keys().map(|prefix| prefix.len()).collect();
-        Self { open: entries_where(selectors.map(Vec::is_empty)), by_prefix, prefix_lengths }
+        Self { open: entries_where(selectors.map(Vec::is_empty)), by_prefix, by_suffix }
     }
 
     /// The entries that have no such selector, or one that matches any of `names`.
     pub fn matching<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Entries {
         let mut entries = self.open.clone();
         for name in names {
-            let prefixes = self.prefix_lengths.range(..=name.len()).filter_map(|&length| name.get(..length));
-            let patterns = prefixes.filter_map(|prefix| self.by_prefix.get(prefix)).flatten();
-            entries.extend(patterns.filter(|(_, pattern)| pattern.matches(name)).map(|(entry, _)| *entry));
+            entries.extend(self.by_prefix.matching(name, |length| name.get(..length)));
+            entries.extend(self.by_suffix.matching(name, |length| name.get(name.len() - length..)));
         }
         entries
     }
 
     pub fn is_unused(&self) -> bool {
-        self.by_prefix.is_empty()
+        self.open.is_full()
+    }
+}
+
+impl ByEnd {
+    fn matching<'a>(&'a self, name: &'a str, end: impl Fn(usize) -> Option<&'a str>) -> impl Iterator<Item = usize> {
+        let ends = self.lengths.range(..=name.len()).filter_map(move |&length| end(length));
+        let patterns = ends.filter_map(|end| self.patterns.get(end)).flatten();
+        patterns.filter(|(_, pattern)| pattern.matches(name)).map(|(entry, _)| *entry)
     }
 }
