@@ -118,7 +118,7 @@ mod tests {
         let client = Described::parse(r"subject=cn=a\, b, OU=pay,user=CN=x,O=y, from=::ffff:10.0.0.1,san=A.b").unwrap();
         let certificate = client.certificate.unwrap();
         assert_eq!((&*certificate.subject, certificate.common_name.as_deref()), (r"CN=a\, b,OU=pay", Some("a, b")));
-        assert_eq!(*certificate.sans, ["a.b".into()]);
+        assert_eq!(*certificate.sans, [Box::<str>::from("a.b")]);
         assert_eq!(client.login.unwrap().user.as_deref(), Some("CN=x,O=y"));
         assert_eq!(client.from, Some([10, 0, 0, 1].into()));
     }
