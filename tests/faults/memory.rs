@@ -141,6 +141,8 @@ fn a_session_whose_buffers_were_limited_has_them_back_when_there_is_room() {
     let kafgate = small(&cluster).start();
     let greedy = fill(&kafgate);
     let mut reader = kafgate.connect(1);
+    // Left to grow, the reader's own buffer would soon hold a whole response, and nothing would stall.
+    socket2::SockRef::from(reader.socket()).set_recv_buffer_size(MIB / 2).unwrap();
     let mut unsent_when_stalled = || {
         reader.write(&raw_request(DOWNLOAD, 0, 1, b""));
         eventually("the reader stalls", || tcp_state(kafgate.endpoint(1), reader.addr()).unsent > 0);
