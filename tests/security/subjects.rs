@@ -117,5 +117,8 @@ fn dns_names_and_uris_are_listed_and_neither_passes_for_the_other() {
         let uris = ["spiffe://example/App", "forged.example"];
         params.subject_alt_names.extend(uris.map(|uri| rcgen::SanType::URI(uri.try_into().unwrap())));
     });
-    assert_eq!(*certified(&chain(&leaf.pem)[0]).unwrap().sans, ["app.example".into(), "spiffe://example/App".into()]);
+    assert_eq!(
+        *certified(&chain(&leaf.pem)[0]).unwrap().sans,
+        ["app.example", "spiffe://example/App"].map(Box::<str>::from)
+    );
 }
