@@ -23,11 +23,11 @@ def test_haproxy_passes_on_the_clients_address_and_443_stands_for_another_port(
 
 
 def test_a_denied_deletion_leaves_the_topic(border, kafgate, ingress, cleanup):
-    gate, topic = kafgate(config=border.gate("PLAIN", deny_apis=["DeleteTopics"])), border.topic(1, 1)
+    kafgate(config=border.gate("PLAIN", deny_apis=["DeleteTopics"]))
+    topic = border.topic(1, 1)
     # Left open, it would go on dialling the kafgate of later tests.
     admin = cleanup(AdminClient({"bootstrap.servers": ingress, "log_level": 0}))
     assert topic in admin.list_topics(timeout=60).topics
-    with pytest.raises(KafkaException):
+    with pytest.raises(KafkaException, match="not supported by broker"):
         admin.delete_topics([topic], request_timeout=5)[topic].result()
-    await_words(gate, "session closed", "DeleteTopics")
     assert topic in border.admin.list_topics(timeout=60).topics
