@@ -119,6 +119,8 @@ fn a_dead_brokers_port_reaches_no_other() {
     let secure = |client: Client| client.with_tls(ca.client_as(&ca.issue(&["app"])), "kafka.a.test");
     assert_refused(secure(kafgate.connect(1)));
     assert!(cluster.sessions().is_empty());
+    // Bootstrap sessions go only to brokers that have been probed, and this one waits for that.
+    assert_eq!(secure(kafgate.connect(2)).broker_id(), 2);
     for _ in 0..3 {
         assert_eq!(secure(kafgate.connect_bootstrap()).broker_id(), 2);
     }
