@@ -42,8 +42,8 @@ impl Target {
     /// For a command that cannot do without the client's login, or its certificates.
     pub fn in_full(self) -> Result<Self, ExitCode> {
         let Some((path, properties)) = &self.client else { return Ok(self) };
-        match properties.unchecked().iter().find(|unchecked| !matches!(unchecked.part, Part::Handshake | Part::Values))
-        {
+        let needed = [Part::Trust, Part::ClientCertificate, Part::Login];
+        match properties.unchecked().iter().find(|unchecked| needed.contains(&unchecked.part)) {
             Some(lack) => {
                 Err(fail(BAD_USAGE, format!("{}: cannot connect as this client: {}", path.display(), lack.why)))
             }

@@ -54,3 +54,12 @@ fn compare_cannot_do_without_the_login() {
     let outcome = with_file(MSK_OAUTH).run("compare -b 127.0.0.1:1 --command-config c.properties");
     outcome.ends_with(2, &["cannot connect as this client", "IAMOAuthBearerLoginCallbackHandler"]);
 }
+
+#[test]
+fn compare_takes_a_file_that_only_another_client_would_refuse() {
+    let cluster = Cluster::start(&[1]);
+    let line = format!("compare -b {} --command-config c.properties", cluster.broker(1).addr);
+    for file in ["security.protocol = PLAINTEXT", "debug=all\nssl.endpoint.identification.algorithm=none"] {
+        with_file(file).run(&line).passes_with(&["nothing to compare"]);
+    }
+}
