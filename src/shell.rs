@@ -24,6 +24,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// Each line of `text` as [`printable`] gives it, with a line end.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(|line| printable(line) + "\n").collect()
+}
+
 fn steers_terminal(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -11,7 +11,7 @@ use serde_json::Value;
 use ureq::RequestBuilder;
 use ureq::http::{StatusCode, Uri};
 
-use super::command::{BAD_USAGE, fail};
+use super::command::{BAD_USAGE, fail, fail_with_report};
 use crate::addr::HostPort;
 use crate::config::{Admin, Secret};
 
@@ -72,10 +72,8 @@ fn address(text: &str) -> Result<HostPort, String> {
 
 /// Each field of `query` that has a value is a parameter. After an error, which it prints, it gives the exit status.
 pub fn ask<T: DeserializeOwned>(args: &AdminArgs, call: Call, query: &impl Serialize) -> Result<T, ExitCode> {
-    let in_file = args.config.as_deref().map(Admin::of_file).transpose().map_err(|faults| {
-        eprintln!("{faults}");
-        ExitCode::from(BAD_USAGE)
-    })?;
+    let in_file = args.config.as_deref().map(Admin::of_file).transpose();
+    let in_file = in_file.map_err(|faults| fail_with_report(BAD_USAGE, faults))?;
     let (flag, admin) = match (given(args.admin.as_deref()), &in_file) {
         (None, Some(admin)) => ("--config", address(&admin.as_ref().map_or("off".into(), |it| it.listen.to_string()))),
         (typed, _) => ("--admin", address(typed.unwrap_or(DEFAULT_ADMIN))),

@@ -1,17 +1,27 @@
 //! How a command runs its work, and how it ends.
 
 use std::fmt::Display;
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::page::printable;
+use crate::shell::printable_lines;
 
 /// As clap exits for an unknown flag.
 pub const BAD_USAGE: u8 = 2;
 
-pub fn fail(status: u8, why: impl Display) -> ExitCode {
-    eprintln!("error: {}", why.to_string().lines().map(printable).collect::<Vec<_>>().join("\n  "));
+/// Writes to standard error. Unlike `eprintln!`, it does not panic if that fails, so the exit status still holds.
+pub fn complain(text: impl Display) {
+    let _ = io::stderr().write_all(printable_lines(&text.to_string()).as_bytes());
+}
+
+/// For a `report` that has its own `error:` labels.
+pub fn fail_with_report(status: u8, report: impl Display) -> ExitCode {
+    complain(report);
     ExitCode::from(status)
+}
+
+pub fn fail(status: u8, why: impl Display) -> ExitCode {
+    fail_with_report(status, format!("error: {}", Vec::from_iter(why.to_string().lines()).join("\n  ")))
 }
 
 /// Ends a command whose output is `written`. A reader that has seen enough, as `head` does, is no failure.

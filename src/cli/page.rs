@@ -1,10 +1,11 @@
-//! The reports of `status`, `doctor` and `compare` on standard output. All that passes through here stays text.
+//! What `status`, `disconnect`, `doctor` and `compare` print on standard output. No text in it can steer the terminal.
 
 use std::io::{self, Write};
 
 use console::{Style, Term};
 
 pub(super) use crate::shell::printable;
+use crate::shell::printable_lines;
 
 /// Longer lines are hard to read, however wide the terminal is.
 const MAX_WIDTH: usize = 100;
@@ -21,10 +22,8 @@ impl Page {
     }
 
     pub fn json(value: &impl serde::Serialize) -> Self {
-        let mut page = Self::new();
         let text = serde_json::to_string_pretty(value).expect("the reports have only text keys");
-        page.text.extend(text.split('\n').flat_map(|line| [printable(line), "\n".into()]));
-        page
+        Self { text: printable_lines(&text), ..Self::new() }
     }
 
     pub fn line(&mut self, text: &str) {

@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::command::{block_on, fail, finish};
-use super::page::printable;
+use super::command::{block_on, complain, fail, finish};
 use crate::process::supervisor::request_reload;
 
 #[derive(clap::Args)]
@@ -17,7 +16,7 @@ pub struct Args {
 pub fn run(args: &Args) -> ExitCode {
     match block_on(request_reload(args.pid)) {
         Ok(Ok(Ok(warnings))) => {
-            warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+            warnings.iter().for_each(|warning| complain(format!("warning: {warning}")));
             finish(writeln!(io::stdout(), "reloaded"))
         }
         Ok(Ok(Err(refusal))) => fail(1, format!("reload refused, and nothing has changed:\n{refusal}")),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::command::{BAD_USAGE, fail};
+use super::command::{BAD_USAGE, fail, fail_with_report};
 use crate::addr::RealAddr;
 use crate::config::{DialArgs, Upstream, parse_seeds};
 use crate::doctor::properties::{Client, Part, Properties};
@@ -55,10 +55,7 @@ impl Target {
 impl TargetArgs {
     /// Says what is wrong, if anything is, and returns the exit status for it.
     pub fn target(&self) -> Result<Target, ExitCode> {
-        let mut upstream = self.dial.upstream().map_err(|faults| {
-            eprintln!("{faults}");
-            ExitCode::from(BAD_USAGE)
-        })?;
+        let mut upstream = self.dial.upstream().map_err(|faults| fail_with_report(BAD_USAGE, faults))?;
         let mut client = None;
         if let Some(path) = &self.command_config {
             let properties = Properties::load(path, self.client).map_err(|why| fail(BAD_USAGE, why))?;

@@ -177,3 +177,23 @@ fn help_completions_and_man_pages_are_printed() {
     kafgate("man").passes_with(&[".TH kafgate 1"]);
     kafgate("man run").passes_with(&[".TH kafgate-run 1", "broker\\-ports"]);
 }
+
+#[test]
+fn no_error_or_warning_can_steer_the_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.toml", file_with("tls.cert = \"a\\u202eb\""));
+    sandbox.write("a\u{202e}b.toml", "not TOML");
+    sandbox.run("check -c k.toml").fails_with(&[r"a\u202eb"]).without("\u{202e}");
+    for (command, code) in [("check", 1), ("check --client user=a", 2), ("run", 2), ("status", 2)] {
+        sandbox.run(&format!("{command} -c a\u{202e}b.toml")).ends_with(code, &["not valid TOML"]).without("\u{202e}");
+    }
+}
+
+#[test]
+fn the_exit_status_holds_when_nobody_reads_the_errors() {
+    for (line, code) in [("check --mode x", 1), ("run --mode x", 2), ("status --admin off", 2), ("doctor -b ,", 2)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut run = std::process::Command::new(env!("CARGO_BIN_EXE_kafgate"));
+        assert_eq!(run.args(line.split(' ')).stderr(closed).status().unwrap().code(), Some(code), "{line}");
+    }
+}

@@ -10,12 +10,12 @@ use super::described::Described;
 use super::entries::{towards_brokers, try_tokens};
 use super::matching::{compare, unknown_in};
 use super::terms::terms;
-use crate::cli::page::printable;
 use crate::cli::report::{self, section, with_commas};
 use crate::cluster::{Settings, survey};
 use crate::config::{ClientAuth, ClientEntry, ClientTls, Cluster, Config, EntryLogin};
 use crate::net::tls::ServerContext;
 use crate::policy::{Client, Rules, allows};
+use crate::shell::printable;
 
 struct Answer {
     paragraphs: Vec<String>,

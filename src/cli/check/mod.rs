@@ -13,7 +13,7 @@ use described::Described;
 use entries::towards_brokers;
 use futures_util::future::join_all;
 
-use super::command::block_on;
+use super::command::{block_on, complain, fail, fail_with_report};
 use super::report::{self, firewall, passthrough, ports, section};
 use crate::audit::check_path;
 use crate::cluster::{Settings, survey};
@@ -44,16 +44,15 @@ struct Verdict {
 pub fn run(args: Args) -> ExitCode {
     let (config, notes) = match args.source.load_with_notes() {
         Ok(loaded) => loaded,
-        Err(faults) if args.client.is_some() => return undecided(&faults.to_string()),
-        Err(faults) => return fail(&[faults.to_string()]),
+        Err(faults) => return fail_with_report(if args.client.is_some() { UNDECIDED } else { 1 }, faults),
     };
     for note in notes {
-        eprintln!("warning: {note}");
+        complain(format!("warning: {note}"));
     }
     if let Some(client) = &args.client {
         return match block_on(client::judge(&config, client, args.connect)) {
             Ok(Ok(status)) | Err(status) => status,
-            Ok(Err(error)) => undecided(&format!("error: {error}")),
+            Ok(Err(error)) => fail(UNDECIDED, error),
         };
     }
     let verdicts = match block_on(join_all(config.clusters.iter().map(|cluster| judge(cluster, args.connect)))) {
@@ -68,7 +67,7 @@ pub fn run(args: Args) -> ExitCode {
         errors.extend(faults.iter().map(|fault| format!("error: cluster {}: {fault}", cluster.name)));
     }
     if !errors.is_empty() {
-        return fail(&errors);
+        return fail_with_report(1, errors.join("\n\n"));
     }
     let closing = match args.connect {
         true => "The settings are good, and every broker answers.",
@@ -120,14 +119,4 @@ fn shortfall(routes: &Snapshot) -> Option<String> {
         (_, 0) => Some("no broker was found".to_owned()),
         (served, all) => (served < all).then(|| format!("clients would reach {served} of {all} brokers")),
     }
-}
-
-fn fail(errors: &[String]) -> ExitCode {
-    eprintln!("{}", errors.join("\n\n"));
-    ExitCode::FAILURE
-}
-
-fn undecided(error: &str) -> ExitCode {
-    eprintln!("{error}");
-    ExitCode::from(UNDECIDED)
 }

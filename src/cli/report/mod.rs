@@ -9,9 +9,9 @@ mod troubles;
 
 use std::io::{self, Write};
 
-use super::page::printable;
 use crate::config::{ClientTls, Cluster, Mode};
 use crate::routing::Snapshot;
+use crate::shell::printable_lines;
 
 const SHARED_VIP_WARNING: &str = "\
 WARNING: shared-vip is a misconfiguration, on purpose. Every broker is advertised at one address, so requests reach
@@ -88,8 +88,7 @@ pub(super) fn print(paragraphs: &[String]) {
 
 /// Nobody may be reading, and that is no reason for a proxy to stop.
 fn print_to(mut stream: impl Write, paragraphs: &[String]) {
-    let text: String = paragraphs.join("\n\n").split('\n').map(|line| printable(line) + "\n").collect();
-    let _ = stream.write_all((text + "\n").as_bytes());
+    let _ = stream.write_all((printable_lines(&paragraphs.join("\n\n")) + "\n").as_bytes());
 }
 
 fn columns(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

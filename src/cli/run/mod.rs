@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tracing::{error, info, warn};
 
-use super::command::{BAD_USAGE, block_on, fail};
+use super::command::{BAD_USAGE, block_on, complain, fail};
 use super::logging::Logging;
 use super::report::print_start;
 use crate::admin::AdminListener;
@@ -32,7 +32,7 @@ async fn run_server(source: &Source, log: &OnceCell<Logging>, supervisor: &Super
         loaded = reload::read_config(source) => match loaded {
             Ok(loaded) => loaded,
             Err(faults) => {
-                eprintln!("{faults}");
+                complain(faults);
                 return BAD_USAGE;
             }
         },
