@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::query::{BadQuery, Query};
 use super::text::{shown, spelt_out};
 use crate::addr::HostPort;
-use crate::config::{Cluster, subject_as_kafka_spells_it};
+use crate::config::Cluster;
+use crate::config::selectors::subject_as_kafka_spells_it;
 use crate::session::SessionStatus;
 
 #[derive(Debug, Serialize, clap::Args)]
@@ -122,7 +123,7 @@ fn subject(typed: &str) -> Result<Spellings, BadQuery> {
         Ok(meant) => meant,
         // As it is shown, with a character spelt out.
         Err(_) if typed.contains('\\') => typed.to_owned(),
-        Err(bad) => return Err(BadQuery(format!("the subject \"{typed}\" {}; {}", bad.problem, bad.fix))),
+        Err(bad) => return Err(BadQuery(format!("the subject \"{typed}\" {bad}"))),
     };
     Ok(Spellings([typed, &meant].map(shown)))
 }

@@ -153,6 +153,6 @@ pub fn parse_seeds(text: &str) -> Result<Vec<RealAddr>, String> {
     match seeds {
         Ok(seeds) if seeds.is_empty() => Err("no broker is named; write HOST:PORT, such as k1:9092".to_owned()),
         Ok(seeds) => Ok(seeds),
-        Err(bad) => Err(format!("the address {}; {}", bad.problem, bad.fix)),
+        Err(bad) => Err(format!("the address {bad}")),
     }
 }

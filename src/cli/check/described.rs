@@ -7,7 +7,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use crate::certified::Certified;
-use crate::config::{read_at_most, subject_as_kafka_spells_it};
+use crate::config::{read_at_most, selectors};
 use crate::net::tls::certified;
 use crate::policy::SaslLogin;
 
@@ -33,16 +33,19 @@ impl Described {
                 return Err(format!("{key} is given twice"));
             }
             seen.push(key);
+            let refused = |bad| format!("{key} {bad}");
             match key {
                 _ if value.is_empty() => return Err(format!("{key} is empty; give it a value, or leave it out")),
                 "user" => client.login.get_or_insert_default().user = Some(value.into()),
-                "mechanism" => client.login.get_or_insert_default().mechanism = value.to_ascii_uppercase().into(),
+                "mechanism" => {
+                    let mechanism = selectors::mechanism(value).map_err(refused)?;
+                    client.login.get_or_insert_default().mechanism = mechanism.to_string().into();
+                }
                 "subject" => {
-                    let subject = subject_as_kafka_spells_it(value)
-                        .map_err(|fault| format!("subject {}; {}", fault.problem, fault.fix))?;
+                    let subject = selectors::subject_as_kafka_spells_it(value).map_err(refused)?;
                     client.certificate = Some(certificate_with(&subject));
                 }
-                "san" => sans.push(if value.contains(':') { value.into() } else { value.to_ascii_lowercase().into() }),
+                "san" => sans.push(selectors::san(value).map_err(refused)?.to_string().into()),
                 "from" => {
                     let ip = value.trim_matches(['[', ']']).parse::<IpAddr>();
                     client.from = Some(ip.map_err(|_| "from must be one IP address, with no port")?.to_canonical());
@@ -124,6 +127,15 @@ mod tests {
     }
 
     #[test]
+    fn a_name_is_taken_in_every_spelling_that_an_entry_takes() {
+        let parse = |text| Described::parse(text).unwrap();
+        assert_eq!(
+            parse("san=DNS:A.b,san=URI:spiffe://a/B,mechanism=scram_sha_512"),
+            parse("san=a.b,san=spiffe://a/B,mechanism=SCRAM-SHA-512")
+        );
+    }
+
+    #[test]
     fn each_mistake_is_named() {
         for (typed, words) in [
             ("", "KEY=VALUE"),
@@ -133,6 +145,7 @@ mod tests {
             ("user=,from=10.0.0.1", "user is empty"),
             ("from=10.0.0.0/8", "one IP address"),
             ("subject=billing", "no ="),
+            ("mechanism=PLIAN", "did you mean"),
             ("cert=/dev/null", "no certificate"),
         ] {
             let error = Described::parse(typed).unwrap_err();

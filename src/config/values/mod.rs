@@ -16,7 +16,8 @@ use super::spelling::{fold, nearest};
 use crate::addr::PortRange;
 
 /// Why a value is refused. Neither part quotes it, for it may be a secret in the wrong place.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}; {fix}")]
 pub struct Bad {
     /// Follows the setting's name: "has no port".
     pub problem: String,
