@@ -49,15 +49,23 @@ pub struct DialRule {
 
 impl DialRule {
     fn apply(&self, addr: &HostPort) -> Option<HostPort> {
-        if self.from_port.is_some_and(|port| port != addr.port) {
-            return None;
-        }
-        let (pattern, host) = (self.from_host.trim_end_matches('.'), addr.host.trim_end_matches('.'));
-        let matched = match pattern.split_once('*') {
-            Some((before, after)) => host.strip_prefix(before)?.strip_suffix(after)?,
-            None => (pattern == host).then_some(host)?,
-        };
+        let matched = self.matches(&addr.host, Some(addr.port))?;
         Some(HostPort::new(&self.to_host.replace('*', matched), self.to_port.unwrap_or(addr.port)))
+    }
+
+    /// The `*` of `later` is matched as a plain character, which only a `*` can take.
+    pub(super) fn covers(&self, later: &Self) -> bool {
+        self.matches(&later.from_host, later.from_port).is_some()
+    }
+
+    /// What its `*` stands for, if it matches. A `port` of `None` is every port.
+    fn matches<'a>(&self, host: &'a str, port: Option<u16>) -> Option<&'a str> {
+        let (pattern, host) = (self.from_host.trim_end_matches('.'), host.trim_end_matches('.'));
+        match pattern.split_once('*') {
+            _ if self.from_port.is_some() && self.from_port != port => None,
+            Some((before, after)) => host.strip_prefix(before)?.strip_suffix(after),
+            None => (pattern == host).then_some(host),
+        }
     }
 }
 

@@ -79,6 +79,7 @@ fn each_kind_of_bad_value_names_its_fix() {
         ("dial = ['kafka:9092']", "no ="),
         ("dial = ['kafka=*.test']", "none before it"),
         ("dial = ['*=a.test', 'kafka=b.test']", "narrower one first"),
+        ("dial = ['*.test.=a.test', 'kafka.test:1=b.test']", "narrower one first"),
         ("leaderless = 'maybe'", "true or false"),
         ("tls = true", "write [cluster.tls]"),
         ("upstream.proxy = 'bastion:1080'", "socks5://HOST:PORT"),

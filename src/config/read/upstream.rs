@@ -24,7 +24,7 @@ pub fn read(cluster: &Table, table: &Table) -> Upstream {
 fn dial_rules(cluster: &Table) -> Vec<DialRule> {
     let rules = cluster.placed_list(keys::cluster::dial, dial::rule);
     for (index, (rule, place)) in rules.iter().enumerate() {
-        if rules[..index].iter().any(|(earlier, _)| earlier != rule && shadows(earlier, rule)) {
+        if rules[..index].iter().any(|(earlier, _)| earlier != rule && earlier.covers(rule)) {
             let problem =
                 format!("the rule for {} can never apply: an earlier one matches all that it does", rule.from_host);
             cluster.findings.add_rule(
@@ -35,15 +35,6 @@ fn dial_rules(cluster: &Table) -> Vec<DialRule> {
         }
     }
     rules.into_iter().map(|(rule, _)| rule).collect()
-}
-
-/// The later rule's `*` is matched as a plain character, which only a `*` of the earlier one can take.
-fn shadows(earlier: &DialRule, later: &DialRule) -> bool {
-    let covers_host = match earlier.from_host.split_once('*') {
-        Some((before, after)) => later.from_host.strip_prefix(before).is_some_and(|rest| rest.ends_with(after)),
-        None => earlier.from_host == later.from_host,
-    };
-    covers_host && (earlier.from_port.is_none() || earlier.from_port == later.from_port)
 }
 
 fn tunnel(table: &Table) -> Option<Tunnel> {
