@@ -13,10 +13,8 @@ use ureq::http::{StatusCode, Uri};
 
 use super::command::{BAD_USAGE, fail, fail_with_report};
 use crate::addr::HostPort;
-use crate::config::{Admin, Secret};
+use crate::config::{Admin, Secret, is_off};
 
-const DEFAULT_ADMIN: &str = "127.0.0.1:9180";
-const DEFAULT_PORT: u16 = 9180;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// About a million sessions.
@@ -51,10 +49,10 @@ pub enum Call {
 fn address(text: &str) -> Result<HostPort, String> {
     const FIX: &str = "write the HOST:PORT of the admin listener, such as 127.0.0.1:9180";
     let text = text.trim().to_ascii_lowercase();
-    if text == "off" {
+    if is_off(&text) {
         return Err("a kafgate without an admin listener cannot be asked; start it with --admin IP:PORT".into());
     }
-    if let Ok(port) = text.trim_start_matches(':').parse() {
+    if let Ok(port) = text.trim_start_matches(['*', ':']).parse() {
         return Ok(HostPort::new("127.0.0.1", port));
     }
     let uri: Uri = text.trim_end_matches('/').parse().map_err(|_| FIX)?;
@@ -62,7 +60,8 @@ fn address(text: &str) -> Result<HostPort, String> {
         return Err(format!("the admin listener speaks plain HTTP; {FIX}"));
     }
     let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or(FIX)?;
-    let port = if authority.as_str() == authority.host() { Some(DEFAULT_PORT) } else { authority.port_u16() };
+    let port =
+        if authority.as_str() == authority.host() { Some(Admin::DEFAULT_LISTEN.port()) } else { authority.port_u16() };
     let mut addr = HostPort::new(authority.host(), port.ok_or(FIX)?);
     if let Some(wildcard) = addr.ip().filter(|ip| ip.is_unspecified()) {
         addr.host = if wildcard.is_ipv4() { Ipv4Addr::LOCALHOST.to_string() } else { Ipv6Addr::LOCALHOST.to_string() };
@@ -76,7 +75,7 @@ pub fn ask<T: DeserializeOwned>(args: &AdminArgs, call: Call, query: &impl Seria
     let in_file = in_file.map_err(|faults| fail_with_report(BAD_USAGE, faults))?;
     let (flag, admin) = match (given(args.admin.as_deref()), &in_file) {
         (None, Some(admin)) => ("--config", address(&admin.as_ref().map_or("off".into(), |it| it.listen.to_string()))),
-        (typed, _) => ("--admin", address(typed.unwrap_or(DEFAULT_ADMIN))),
+        (typed, _) => ("--admin", typed.map_or(Ok(Admin::DEFAULT_LISTEN.into()), address)),
     };
     let admin = &admin.map_err(|why| fail(BAD_USAGE, format!("{flag}: {why}")))?;
     let token = token(args, in_file.flatten().and_then(|admin| admin.token))?;
@@ -157,12 +156,14 @@ mod tests {
             (" HTTP://Localhost:9181/ ", "localhost:9181"),
             ("http://10.0.0.5:9180/status", "10.0.0.5:9180"),
             (":9181", "127.0.0.1:9181"),
+            ("*:9181", "127.0.0.1:9181"),
             ("0.0.0.0:9181", "127.0.0.1:9181"),
             ("[::]:9181", "[::1]:9181"),
         ] {
             assert_eq!(address(typed).unwrap().to_string(), meant);
         }
-        for typed in ["", "off", "https://gate:9180", "gate:99999", "me:secret@gate:9180", "two words"] {
+        for typed in ["", "off", "None", "false", "https://gate:9180", "gate:99999", "me:secret@gate:9180", "two words"]
+        {
             assert!(address(typed).is_err(), "{typed}");
         }
     }

@@ -33,4 +33,4 @@ pub use security::{ClientAuth, ClientTls, Identity, Rules, ServerTls, UpstreamTl
 pub use source::{DialArgs, Source, parse_seeds};
 pub use spelling::typo_of;
 pub use upstream::{Credentials, DialRule, Login, ScramHash, TokenForm, TokenRequest, Tunnel, TunnelKind, Upstream};
-pub use values::selectors;
+pub use values::{is_off, selectors};

@@ -1,6 +1,5 @@
 //! `[admin]`, `[log]`, `[audit]`, `[limits]` and `[drain]`.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use tracing::Level;
@@ -10,13 +9,11 @@ use crate::config::keys::{admin, audit, drain, limits, log};
 use crate::config::values::{self, YEAR, address, choice, duration};
 use crate::config::{Admin, AuditPath, Drain, Limits, Log, LogFormat};
 
-const ADMIN_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9180);
-
 pub fn admin(table: &Table) -> Option<Admin> {
     let token = table.secret([admin::token_file, admin::token_env]);
     let listen =
         table.get(admin::listen, |text| if values::is_off(text) { Ok(None) } else { address::listen(text).map(Some) });
-    let listen = if table.has(admin::listen) { listen??.or(ADMIN_LISTEN) } else { ADMIN_LISTEN };
+    let listen = if table.has(admin::listen) { listen??.or(Admin::DEFAULT_LISTEN) } else { Admin::DEFAULT_LISTEN };
     Some(Admin { listen, token })
 }
 
