@@ -1,6 +1,6 @@
 //! `/metrics`. Traffic is counted as it passes; the gauges that show state are set here.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use prometheus::TextEncoder;
 
@@ -65,12 +65,11 @@ fn set_state(server: &Server, cluster: &ClusterHandle) {
     for (leg, refused) in refusals.into_iter().flatten().chain(of_entries) {
         metrics.certificate_refused.with_label_values(&[name, leg]).set(refused.into());
     }
+    let unix_time = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
     if let Some(expiry) = settings.tls.as_ref().and_then(|tls| tls.crl_expires_at()) {
-        let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        metrics.crl_expiry.with_label_values(&[name]).set(seconds as i64);
+        metrics.crl_expiry.with_label_values(&[name]).set(unix_time(expiry));
     }
     for (leg, expiry) in settings.certificate_expiries() {
-        let seconds = expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        metrics.certificate_expiry.with_label_values(&[name, leg]).set(seconds as i64);
+        metrics.certificate_expiry.with_label_values(&[name, leg]).set(unix_time(expiry));
     }
 }

@@ -6,6 +6,7 @@ use super::admin::{AdminArgs, Call, ask};
 use super::command::finish;
 use super::page::Page;
 use crate::admin::{Disconnected, Selection};
+use crate::doctor::words::count;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("who").args(["user", "subject", "entry", "client"]).required(true).multiple(true))]
@@ -24,8 +25,7 @@ pub fn run(args: &Args) -> ExitCode {
     let mut page = Page::new();
     page.line(&match sessions {
         0 => "Ended 0 sessions: none matches. Names are compared whole, and `kafgate status` lists them.".to_owned(),
-        1 => "Ended 1 session.".to_owned(),
-        _ => format!("Ended {sessions} sessions."),
+        _ => format!("Ended {}.", count(sessions, "session")),
     });
     page.line("The client can connect again, unless a [[cluster.client]] entry denies it.");
     finish(page.print())

@@ -66,9 +66,6 @@ impl TargetArgs {
             Some((path, properties)) if self.bootstrap.is_empty() => properties.seeds(path),
             _ => parse_seeds(&self.bootstrap.join(",")).map_err(|why| format!("--bootstrap: {why}")),
         };
-        let mut seeds = seeds.map_err(|why| fail(BAD_USAGE, why))?;
-        let mut seen = std::collections::BTreeSet::new();
-        seeds.retain(|seed| seen.insert(seed.clone()));
-        Ok(Target { seeds, upstream, client })
+        Ok(Target { seeds: seeds.map_err(|why| fail(BAD_USAGE, why))?, upstream, client })
     }
 }

@@ -13,6 +13,12 @@ pub enum ClientTls {
     Passthrough,
 }
 
+impl ClientTls {
+    pub fn requires_certificate(&self) -> bool {
+        matches!(self, Self::Terminate(ServerTls { client_auth: ClientAuth::Required(_), .. }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerTls {
     pub identity: Identity,

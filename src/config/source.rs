@@ -22,18 +22,9 @@ pub struct Source {
 }
 
 impl Source {
-    /// The file alone, whatever the environment holds.
-    pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: Some(path.into()), arguments: Vec::new(), variables: Variables::default() }
-    }
-
-    /// Reads the file anew each time. It opens no other file and no socket.
-    pub fn load(&self) -> Result<Config, Faults> {
-        self.load_with_notes().map(|(config, _)| config)
-    }
-
-    /// Also says, a line each, what has no effect: overridden settings of the file, and unknown variables.
-    pub fn load_with_notes(&self) -> Result<(Config, Vec<String>), Faults> {
+    /// Reads the file anew each time, and opens no other. Also says, a line each, what has no effect: overridden
+    /// settings of the file, and unknown variables.
+    pub fn load(&self) -> Result<(Config, Vec<String>), Faults> {
         let file = self.path.as_deref().map(file::read).transpose()?;
         self.check(file.as_ref())
     }
@@ -61,8 +52,8 @@ impl Admin {
 impl Config {
     /// Checks `text` as if it were `kafgate.toml` in the working directory.
     pub fn from_toml(text: &str) -> Result<Self, Faults> {
-        let path = "kafgate.toml";
-        Source::file(path).check(Some(&File::new(path.into(), text))).map(|(config, _)| config)
+        let source = Source { path: None, arguments: Vec::new(), variables: Variables::default() };
+        source.check(Some(&File::new("kafgate.toml".into(), text))).map(|(config, _)| config)
     }
 }
 
@@ -102,7 +93,6 @@ impl FromArgMatches for Source {
 /// `--dial`, `--connect-timeout` and `--proxy*`, for commands that dial brokers and serve no clients.
 ///
 /// Variables are not read: a proxy's environment must not change a diagnosis made from its host.
-#[derive(Clone, Default)]
 pub struct DialArgs(Vec<Argument>);
 
 impl DialArgs {
@@ -117,13 +107,6 @@ impl DialArgs {
 
     fn flags() -> impl Iterator<Item = (&'static Key, &'static Flag)> {
         keys::flags().filter(|(_, flag)| flag.heading == Heading::Dialling)
-    }
-}
-
-impl std::fmt::Debug for DialArgs {
-    /// The values are left out, since a proxy URL may have been typed with its password.
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("DialArgs").finish_non_exhaustive()
     }
 }
 

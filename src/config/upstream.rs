@@ -23,6 +23,11 @@ impl Default for Upstream {
 }
 
 impl Upstream {
+    /// kafgate's own login, if it is used for clients' connections too.
+    pub fn lent_login(&self) -> Option<&Login> {
+        self.sasl.as_ref().filter(|login| login.log_in_clients)
+    }
+
     /// Where to connect for a broker that advertises `addr`.
     pub fn target(&self, addr: &HostPort) -> HostPort {
         self.dial.iter().find_map(|rule| rule.apply(addr)).unwrap_or_else(|| addr.clone())

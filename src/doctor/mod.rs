@@ -14,7 +14,7 @@ pub mod words;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-pub use finding::{Case, Code, Finding, Kind, Severity, Skip, Step, Verdict};
+pub use finding::{Case, Code, Finding, Kind, Severity, Step, Verdict};
 pub use report::{BrokerRow, BrokerStatus, QUESTIONS, Report};
 pub use tools::kafka_tool;
 

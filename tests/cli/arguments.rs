@@ -49,8 +49,8 @@ fn flags_give_the_config_that_the_file_gives() {
         proxy_password_env = 'P'
         tls = { ca = 'uca', cert = 'uc', key = 'uk', key_password_env = 'UP' }
         sasl = { mechanism = 'PLAIN', username = 's', password_file = 'sp', log_in_clients = true }";
-    assert_eq!(parse::<Source>(flags).load().unwrap(), config(file));
-    assert_eq!(parse::<Source>("-b k1.test --leaderless").load().unwrap(), config(&file_with("leaderless = true")));
+    assert_eq!(parse::<Source>(flags).load().unwrap().0, config(file));
+    assert_eq!(parse::<Source>("-b k1.test --leaderless").load().unwrap().0, config(&file_with("leaderless = true")));
 }
 
 #[test]

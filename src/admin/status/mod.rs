@@ -15,13 +15,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use clients::Reach;
-pub use clusters::{BrokerState, BrokerStatus, ClientStatus, ClusterStatus, SeedStatus, Traffic};
+pub use clusters::{BrokerState, BrokerStatus, ClientStatus, ClusterStatus, Traffic};
 pub(super) use clusters::{discovery_age, mode_name};
 pub use filter::Filter;
 use matching::Matcher;
-pub use order::Order;
 pub use refusals::Refusal;
-pub use sessions::{OldestRequest, Session};
+pub use sessions::Session;
 pub(super) use totals::entry_counts;
 pub use totals::{EntryTotal, Totals, UserTotal};
 

@@ -92,8 +92,8 @@ fn decide(cluster: &Cluster, client: &Client) -> Result<Option<Arc<ClientEntry>>
     let rules = Rules::new(&cluster.clients);
     let entry = rules.decide(client).map_err(|refusal| refusal.to_string())?;
     let dialled_for = rules.before_login(&Client { login: None, ..*client }).map_err(|refusal| refusal.to_string())?;
-    let is_lent_to_all = cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
-    let is_logged_in = is_lent_to_all || dialled_for.is_some_and(|it| it.upstream.login.is_some());
+    let is_logged_in =
+        cluster.upstream.lent_login().is_some() || dialled_for.is_some_and(|it| it.upstream.login.is_some());
     if is_logged_in && client.login.is_some() {
         return Err("kafgate logs this client in to the brokers, so it must send no SASL login of its own".to_owned());
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::described::Described;
 use crate::cli::report::section;
-use crate::config::{ClientAuth, ClientTls, Cluster, Selectors};
+use crate::config::{Cluster, Selectors};
 use crate::policy::{Client, Selector};
 
 const ALL: [Selector; 5] = [Selector::From, Selector::Subject, Selector::San, Selector::Mechanism, Selector::User];
@@ -14,8 +14,7 @@ const MOST_SHOWN: usize = 10;
 
 /// What the client has, but was not given.
 pub fn unknown_in(cluster: &Cluster, described: &Described) -> Vec<Selector> {
-    let needs_certificate =
-        matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)));
+    let needs_certificate = cluster.tls.requires_certificate();
     let certificate = described.certificate.as_ref();
     let is_unknown = [
         (Selector::From, described.from.is_none()),

@@ -42,7 +42,7 @@ struct Verdict {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let (config, notes) = match args.source.load_with_notes() {
+    let (config, notes) = match args.source.load() {
         Ok(loaded) => loaded,
         Err(faults) => return fail_with_report(if args.client.is_some() { UNDECIDED } else { 1 }, faults),
     };

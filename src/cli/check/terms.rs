@@ -24,11 +24,8 @@ pub fn terms(cluster: &Cluster, entry: &ClientEntry, client: &Client) -> [String
     };
     let proxy = if cluster.upstream.tunnel.is_some() { "the proxy's address" } else { "kafgate's usual address" };
     [
-        format!("limits:       {}", with_commas(or_else(limits, "none of the entry or the cluster"))),
-        format!(
-            "denied APIs:  {}",
-            with_commas(or_else(denied.into_iter().map(|key| api::name(key).to_string()), "none"))
-        ),
+        format!("limits:       {}", listed_or(limits, "none of the entry or the cluster")),
+        format!("denied APIs:  {}", listed_or(denied.into_iter().map(api::name), "none")),
         format!("brokers see:  {}", lent.unwrap_or(own)),
         format!("coming from:  {}", entry.upstream.source.map_or(proxy.to_owned(), |ip| ip.to_string())),
     ]
@@ -36,9 +33,8 @@ pub fn terms(cluster: &Cluster, entry: &ClientEntry, client: &Client) -> [String
 
 /// Whom the brokers see, if that comes from kafgate's credentials or the entry's.
 fn lent_identity(cluster: &Cluster, entry: &ClientEntry, client: &Client) -> Option<String> {
-    let lent = cluster.upstream.sasl.as_ref().filter(|login| login.log_in_clients);
     let of_cluster = cluster.upstream.tls.as_ref().and_then(|tls| tls.identity.as_ref());
-    match (&entry.upstream.login, lent) {
+    match (&entry.upstream.login, cluster.upstream.lent_login()) {
         (Some(EntryLogin::ActAs(part)), _) => {
             Some(format!("User:{}, by a delegation token", part.name_in(client.certificate?)?))
         }
@@ -62,6 +58,7 @@ fn user_of(credentials: &Credentials) -> &str {
     }
 }
 
-fn or_else(items: impl Iterator<Item = String>, if_empty: &str) -> Vec<String> {
-    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty()).unwrap_or_else(|| vec![if_empty.to_owned()])
+fn listed_or(items: impl Iterator<Item = String>, if_empty: &str) -> String {
+    let listed = with_commas(items);
+    if listed.is_empty() { if_empty.to_owned() } else { listed }
 }

@@ -26,7 +26,7 @@ pub async fn reload(source: &Source, server: &Server, stopping: &CancellationTok
 /// With notes on what has no effect.
 pub async fn read_config(source: &Source) -> Result<(Config, Vec<String>), String> {
     let source = source.clone();
-    let read = move || source.load_with_notes().map_err(|faults| faults.to_string());
+    let read = move || source.load().map_err(|faults| faults.to_string());
     read_files(read).await.map_err(|error| error.to_string())?
 }
 

@@ -16,6 +16,7 @@ use crate::config::{
 
 /// Each entry is compared with each earlier one.
 const MOST_ENTRIES: usize = 10_000;
+const LIST_SOME: &str = "list what it is to match, or remove it";
 
 /// Fills `cluster.clients`, and returns the table of each entry.
 pub fn read<'a>(table: &Table<'a>, cluster: &mut Cluster) -> Vec<Table<'a>> {
@@ -56,10 +57,10 @@ fn entry(table: &Table, cluster: &Cluster) -> ClientEntry {
     let entry = ClientEntry {
         name: table.get(key::name, values::cluster_name).unwrap_or_default().into(),
         selectors: Selectors {
-            from: filled(table, key::from, table.list(key::from, values::network)),
+            from: table.filled(key::from, table.list(key::from, values::network), LIST_SOME),
             subject: patterns(table, key::subject, selectors::subject),
             san: patterns(table, key::san, selectors::san),
-            mechanism: filled(table, key::mechanism, table.list(key::mechanism, selectors::mechanism)),
+            mechanism: table.filled(key::mechanism, table.list(key::mechanism, selectors::mechanism), LIST_SOME),
             user: patterns(table, key::user, selectors::user),
         },
         access: if denies { Access::Deny } else { Access::Allow },
@@ -83,22 +84,9 @@ fn patterns(table: &Table, key: &'static Key, parse: fn(&str) -> Parsed<Pattern>
         )),
         false => parse(text),
     };
-    let read = |node| {
-        table.accept(
-            key,
-            node,
-            text_of(node).and_then(|text| one(if key == key::subject { text.trim_start() } else { text.trim() })),
-        )
-    };
-    filled(table, key, table.each(key).iter().filter_map(read).collect())
-}
-
-fn filled<T>(table: &Table, key: &Key, items: Vec<T>) -> Vec<T> {
-    if items.is_empty() && table.has(key) && !table.is_invalid(key) {
-        let problem = format!("{} is empty, which could mean nobody or everybody", table.name(key));
-        table.fault(key, problem, "list what it is to match, or remove it");
-    }
-    items
+    let trim = if key == key::subject { str::trim_start } else { str::trim };
+    let read = |node| table.accept(key, node, text_of(node).map(trim).and_then(one));
+    table.filled(key, table.each(key).iter().filter_map(read).collect(), LIST_SOME)
 }
 
 fn check_selectors(table: &Table, selectors: &Selectors, cluster: &Cluster) {
@@ -107,13 +95,12 @@ fn check_selectors(table: &Table, selectors: &Selectors, cluster: &Cluster) {
     match &cluster.tls {
         ClientTls::Passthrough => {
             let unknown = [&of_certificate[..], &of_login, &[key::deny_apis, key::act_as, key::upstream::TABLE]];
-            let fix = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
-            return table.forbid(&unknown.concat(), "under passthrough, where only the address is known", fix);
+            return table.forbid(&unknown.concat(), "under passthrough, where only the address is known", tls::END_TLS);
         }
         ClientTls::Terminate(tls) if tls.client_auth != ClientAuth::Off => {}
         _ => table.forbid(&of_certificate, "while clients show no certificate", "set `client_ca` in [cluster.tls]"),
     }
-    if cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients) {
+    if cluster.upstream.lent_login().is_some() {
         let fix =
             "select by `from`, `subject` or `san`, or lend a login to single entries in place of `log_in_clients`";
         table.forbid(&of_login, "with `log_in_clients`, as clients then send no login", fix);

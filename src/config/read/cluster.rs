@@ -104,11 +104,8 @@ fn read_times(table: &Table, cluster: &mut Cluster) {
 }
 
 fn read_access(table: &Table, cluster: &mut Cluster) {
-    cluster.allow = table.list(key::allow, values::network);
-    if cluster.allow.is_empty() && table.has(key::allow) && !table.is_invalid(key::allow) {
-        let problem = format!("{} is empty, which could mean nobody or everybody", table.name(key::allow));
-        table.fault(key::allow, problem, "list the networks that may connect, or remove it to let everybody in");
-    }
+    let fix = "list the networks that may connect, or remove it to let everybody in";
+    cluster.allow = table.filled(key::allow, table.list(key::allow, values::network), fix);
     cluster.proxy_protocol_from = table.list(key::proxy_protocol_from, values::network);
     cluster.deny_apis = table.list(key::deny_apis, values::api_key).into_iter().collect();
     cluster.sessions = table.get(key::sessions, values::sessions);
@@ -158,7 +155,7 @@ fn read_seeds<'a>(table: &Table<'a>, upstream: &Table, cluster: &mut Cluster) ->
 
 fn check_passthrough(table: &Table, upstream: &Table, cluster: &Cluster) {
     let reason = "under passthrough, where kafgate cannot read or write Kafka's protocol";
-    let fix = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
+    let fix = tls::END_TLS;
     table.forbid(
         &[
             key::cluster_id,

@@ -139,6 +139,6 @@ fn check_sni(table: &Table, cluster: &Cluster, outside_port: u16) {
     }
 }
 
-pub fn is_ip(host: &str) -> bool {
+fn is_ip(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok()
 }

@@ -6,7 +6,7 @@ use super::table::Table;
 use crate::config::keys::cluster as key;
 use crate::config::keys::cluster::upstream::{sasl, tls};
 use crate::config::values;
-use crate::config::{Access, ClientAuth, ClientEntry, ClientTls, Clients, Cluster};
+use crate::config::{Access, ClientEntry, Clients, Cluster};
 
 pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &Cluster) {
     let is_plaintext_meant =
@@ -49,7 +49,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
         return;
     }
     let has_certificate = cluster.upstream.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
-    let lends_login = cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+    let lends_login = cluster.upstream.lent_login().is_some();
     let lent = [(has_certificate, tls::TABLE, tls::cert), (lends_login, sasl::TABLE, sasl::log_in_clients)];
     for (_, section, key) in lent.into_iter().filter(|(is_lent, ..)| *is_lent) {
         let setting = upstream.node(section).and_then(|node| node.children().iter().find(|entry| entry.is(key.name())));
@@ -66,8 +66,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
 }
 
 fn is_guarded(cluster: &Cluster) -> bool {
-    is_limit(&cluster.allow)
-        || matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)))
+    is_limit(&cluster.allow) || cluster.tls.requires_certificate()
 }
 
 fn are_all_listed(clients: &Clients) -> bool {

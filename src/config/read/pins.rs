@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::endpoints::is_ip;
 use super::table::Table;
 use crate::addr::{AdvertisedAddr, HostPort, ListenAddr, NodeId};
 use crate::config::keys::cluster::{broker, broker_ports, leaderless};
@@ -94,7 +93,7 @@ fn check_reach(table: &Table, pin: &Pin, cluster: &Cluster) {
         BrokerPorts::None => {
             table.require(broker::listen, "with broker_ports = \"none\", a broker is reached only at its pin's IP:PORT")
         }
-        BrokerPorts::Sni if pin.advertise.as_ref().is_some_and(|endpoint| is_ip(&endpoint.host)) => table.fault(
+        BrokerPorts::Sni if pin.advertise.as_ref().is_some_and(|endpoint| endpoint.ip().is_some()) => table.fault(
             broker::advertise,
             "`advertise` is an IP address, for which clients send no SNI",
             "write a DNS name, or give this pin a `listen` of its own",

@@ -118,6 +118,14 @@ impl<'a> Table<'a> {
         items
     }
 
+    /// Passes on the `items` of `key`, and reports it if it is set and has none.
+    pub fn filled<T>(&self, key: &Key, items: Vec<T>, fix: &str) -> Vec<T> {
+        if items.is_empty() && self.has(key) && !self.is_invalid(key) {
+            self.fault(key, format!("{} is empty, which could mean nobody or everybody", self.name(key)), fix);
+        }
+        items
+    }
+
     /// A relative path starts at the config file, or at the working directory for a flag.
     pub fn path(&self, key: &'static Key) -> Option<PathBuf> {
         let path = self.get(key, |text| match text.contains("-----BEGIN") {

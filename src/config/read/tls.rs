@@ -9,6 +9,9 @@ use crate::config::keys::cluster::upstream::tls as client;
 use crate::config::values::{self, choice};
 use crate::config::{ClientAuth, ClientTls, Identity, ServerTls, UpstreamTls};
 
+/// The fix for a setting that passthrough rules out.
+pub const END_TLS: &str = "remove it, or end TLS at kafgate with `cert` and `key` in place of `passthrough`";
+
 const SERVER_IDENTITY: [&Key; 4] = [server::cert, server::key, server::key_password_file, server::key_password_env];
 const CLIENT_IDENTITY: [&Key; 4] = [client::cert, client::key, client::key_password_file, client::key_password_env];
 const CA_PASSWORD: [&Key; 2] = [client::ca_password_file, client::ca_password_env];
