@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::config::typo_of;
+
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
@@ -142,4 +144,10 @@ pub(super) fn value_advice(value: &str, wanted: &str) -> String {
     } else {
         format!("Write {wanted}.")
     }
+}
+
+/// For a mechanism that is not among the client's `known` ones.
+pub(super) fn mechanism_advice(mechanism: &str, known: &[&str]) -> String {
+    let meant = typo_of(mechanism, known.iter().copied());
+    value_advice(mechanism, meant.unwrap_or(&format!("one of {}", known.join(", "))))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::remark::{Flaw, Obstacle, Remark, beyond};
+use crate::config::Secret;
 
 /// A line of the file, or several that a backslash joins.
 pub struct Entry {
@@ -110,12 +111,16 @@ impl Settings {
         }
     }
 
+    pub fn secret(&self, key: &str) -> Result<Option<Secret>, Obstacle> {
+        Ok(self.need(key)?.map(|text| Secret::Given(text.to_owned())))
+    }
+
     pub fn is(&self, key: &str, value: &str) -> bool {
         self.get(key) == Some(value)
     }
 
-    pub fn number(&self, key: &str) -> Option<f64> {
-        self.get(key)?.parse().ok()
+    pub fn number_or(&self, key: &str, default: f64) -> f64 {
+        self.get(key).and_then(|value| value.parse().ok()).unwrap_or(default)
     }
 
     /// The first of `keys` that is set.

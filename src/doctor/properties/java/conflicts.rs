@@ -12,15 +12,14 @@ pub fn find(settings: &Settings) -> Vec<Remark> {
     let mut forbid = |holds: bool, flaw, key: &str, other: &str, advice: &str| {
         found.extend(holds.then(|| settings.conflict(flaw, key, other, advice)));
     };
-    let number = |key: &str, default: f64| settings.number(key).unwrap_or(default);
 
     // Where nothing asks for idempotence, weak acks and no retries turn it off in silence.
     let is_off = settings.is(IDEMPOTENCE, "false");
     if let Some(asks) = settings.any_of(&[IDEMPOTENCE, "transactional.id"]).filter(|_| !is_off) {
-        forbid(number("acks", -1.0) != -1.0, NoProducer, "acks", asks, "Set acks=all.");
+        forbid(settings.number_or("acks", -1.0) != -1.0, NoProducer, "acks", asks, "Set acks=all.");
         forbid(settings.is("retries", "0"), NoProducer, "retries", asks, "Remove retries, or set it above 0.");
     }
-    let too_many = !is_off && number(IN_FLIGHT, 5.0) > 5.0;
+    let too_many = !is_off && settings.number_or(IN_FLIGHT, 5.0) > 5.0;
     forbid(
         too_many,
         NoProducer,
@@ -31,9 +30,9 @@ pub fn find(settings: &Settings) -> Vec<Remark> {
     let is_transactional = settings.has("transactional.id");
     forbid(is_off && is_transactional, NoProducer, IDEMPOTENCE, "transactional.id", "Set enable.idempotence=true.");
 
-    let least = number("linger.ms", 5.0) + number("request.timeout.ms", 30_000.0);
+    let least = settings.number_or("linger.ms", 5.0) + settings.number_or("request.timeout.ms", 30_000.0);
     let advice = format!("Set delivery.timeout.ms to at least linger.ms plus request.timeout.ms, which is {least}.");
-    let too_short = number("delivery.timeout.ms", least) < least.min(i32::MAX.into());
+    let too_short = settings.number_or("delivery.timeout.ms", least) < least.min(i32::MAX.into());
     forbid(too_short, NoProducer, "delivery.timeout.ms", "request.timeout.ms", &advice);
     let two_phase = "transaction.two.phase.commit.enable";
     let has_limit = settings.is(two_phase, "true") && settings.has("transaction.timeout.ms");
@@ -47,7 +46,8 @@ pub fn find(settings: &Settings) -> Vec<Remark> {
     } else if settings.need("group.protocol").is_ok() {
         let assignor = settings.get("group.remote.assignor").is_some_and(|name| !name.is_empty());
         forbid(assignor, NoConsumer, "group.remote.assignor", "group.protocol", "Set group.protocol=consumer.");
-        let too_rare = number("heartbeat.interval.ms", 3000.0) >= number("session.timeout.ms", 45_000.0);
+        let too_rare =
+            settings.number_or("heartbeat.interval.ms", 3000.0) >= settings.number_or("session.timeout.ms", 45_000.0);
         let advice = "Keep the heartbeat (3000 by default) below the session's timeout (45000).";
         forbid(too_rare, NoConsumer, "heartbeat.interval.ms", "session.timeout.ms", advice);
     }

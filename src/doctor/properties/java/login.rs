@@ -3,7 +3,7 @@
 use super::jaas::{self, Module};
 use super::oauth;
 use crate::config::{Credentials, ScramHash, Secret, typo_of};
-use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, shown, value_advice};
+use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, mechanism_advice, shown};
 use crate::doctor::properties::settings::Settings;
 
 const JAAS: &str = "sasl.jaas.config";
@@ -23,12 +23,10 @@ const MODULES: [(&str, &str); 6] = [
 ];
 
 pub fn credentials(settings: &Settings, mechanism: &str) -> Result<Credentials, Obstacle> {
-    let mechanisms = MODULES.map(|(mechanism, _)| mechanism);
     let is_name = !mechanism.is_empty() && mechanism.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '-' | '_'));
     if !is_name {
-        let wanted = typo_of(mechanism, mechanisms).map_or(format!("one of {}", mechanisms.join(", ")), str::to_owned);
         let seen = format!("sets sasl.mechanism to {}, with which Java never connects", shown(mechanism));
-        return settings.refuse(MECHANISM, seen, value_advice(mechanism, &wanted));
+        return settings.refuse(MECHANISM, seen, mechanism_advice(mechanism, &MODULES.map(|(name, _)| name)));
     }
     let Some(config) = settings.need(JAAS)? else {
         let seen =

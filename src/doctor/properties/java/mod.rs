@@ -108,7 +108,7 @@ fn parse(name: &str, kind: Type, value: &str) -> Option<String> {
         _ if name == "acks" && value == "all" => return Some("-1".to_owned()),
         _ if name == "auto.offset.reset" && value.starts_with("by_duration:") => is_duration(value),
         _ if name == GZIP_LEVEL && value == "0" => false,
-        Type::Text => true,
+        Type::Text | Type::Words(_) => true,
         Type::Filled => !value.is_empty(),
         Type::Bool => return parse(name, Type::Word("true false"), value),
         Type::Whole(least, greatest) => {
@@ -120,9 +120,6 @@ fn parse(name: &str, kind: Type, value: &str) -> Option<String> {
             .is_ok_and(|number| (least..=greatest).contains(&number)),
         Type::Word(_) => return kind.allows_word(value).then(|| value.to_lowercase()),
         Type::Exact(_) => kind.allows_word(value),
-        Type::Words(words) => {
-            value.is_empty() || value.split(',').all(|one| Type::Exact(words).allows_word(one.trim()))
-        }
         Type::Class => is_class(value),
         Type::Classes => value.is_empty() || value.split(',').all(|one| is_class(one.trim())),
     };

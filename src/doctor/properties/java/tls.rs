@@ -1,7 +1,7 @@
 //! Java's TLS settings, in the order in which Kafka's `DefaultSslEngineFactory` looks at them.
 
 use super::stores::{check_pem_pair, declared};
-use crate::config::{Identity, Secret, UpstreamTls, Verify};
+use crate::config::{Identity, UpstreamTls, Verify};
 use crate::doctor::properties::remark::{Flaw, Notes, Obstacle, Part, beyond, shown};
 use crate::doctor::properties::settings::{Settings, Type};
 use crate::doctor::properties::stores::{self, Store};
@@ -37,7 +37,7 @@ pub fn trust(settings: &Settings, mut tls: UpstreamTls, notes: &mut Notes) -> Re
     if kind == "PEM" && settings.has(PASSWORD) {
         return excludes(settings, PASSWORD, "a PEM truststore");
     }
-    (tls.ca, tls.ca_password) = (Some(store.path), secret(settings, PASSWORD)?);
+    (tls.ca, tls.ca_password) = (Some(store.path), settings.secret(PASSWORD)?);
     stores::open(settings, key, PASSWORD, tls)
 }
 
@@ -75,9 +75,9 @@ pub fn identity(settings: &Settings, mut tls: UpstreamTls, notes: &mut Notes) ->
         notes.add(settings.remark(Flaw::Incomplete, setting, seen, advice));
     }
     let passwords = if kind == "PEM" { KEY_PASSWORD } else { &format!("{PASSWORD} and {KEY_PASSWORD}") };
-    tls.key_password = secret(settings, KEY_PASSWORD)?;
+    tls.key_password = settings.secret(KEY_PASSWORD)?;
     tls.identity =
-        Some(Identity { cert: chain.path.clone(), key: key.path.clone(), password: secret(settings, PASSWORD)? });
+        Some(Identity { cert: chain.path.clone(), key: key.path.clone(), password: settings.secret(PASSWORD)? });
     stores::open(settings, setting, passwords, tls)
 }
 
@@ -112,10 +112,6 @@ fn versions(settings: &Settings, notes: &mut Notes) -> Result<(), Obstacle> {
         notes.leave(Part::Handshake, format!("kafgate does not follow {key}"));
     }
     Ok(())
-}
-
-fn secret(settings: &Settings, key: &str) -> Result<Option<Secret>, Obstacle> {
-    Ok(settings.need(key)?.map(|text| Secret::Given(text.to_owned())))
 }
 
 fn lacks<T>(settings: &Settings, key: &str, needed: &str) -> Result<T, Obstacle> {

@@ -1,8 +1,8 @@
 //! How librdkafka logs in.
 
 use super::tls::cas;
-use crate::config::{Credentials, Rules, Secret, TokenForm, TokenRequest, UpstreamTls, typo_of};
-use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, shown, value_advice};
+use crate::config::{Credentials, Rules, Secret, TokenForm, TokenRequest, UpstreamTls};
+use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, mechanism_advice, shown};
 use crate::doctor::properties::settings::Settings;
 
 const MECHANISM: &str = "sasl.mechanism";
@@ -27,10 +27,8 @@ pub fn credentials(settings: &Settings, mechanism: &str) -> Result<Credentials, 
         }
         "GSSAPI" => beyond("kafgate cannot log in with Kerberos"),
         _ => {
-            let wanted =
-                typo_of(mechanism, MECHANISMS).map_or(format!("one of {}", MECHANISMS.join(", ")), str::to_owned);
             let seen = format!("sets sasl.mechanism to {}, which librdkafka refuses", shown(mechanism));
-            settings.refuse(MECHANISM, seen, value_advice(mechanism, &wanted))
+            settings.refuse(MECHANISM, seen, mechanism_advice(mechanism, &MECHANISMS))
         }
     }
 }

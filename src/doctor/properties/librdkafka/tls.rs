@@ -1,6 +1,6 @@
 //! librdkafka's TLS settings, which it hands to OpenSSL.
 
-use crate::config::{Identity, Secret, UpstreamTls, Verify};
+use crate::config::{Identity, UpstreamTls, Verify};
 use crate::doctor::properties::remark::{Flaw, Notes, Obstacle, Part, beyond};
 use crate::doctor::properties::settings::Settings;
 use crate::doctor::properties::stores::{self, Store};
@@ -40,7 +40,6 @@ pub fn identity(settings: &Settings, mut tls: UpstreamTls, _: &mut Notes) -> Res
     if settings.has("ssl.engine.location") {
         return beyond("kafgate does not follow ssl.engine.location");
     }
-    let secret = |key: &str| settings.get(key).map(|text| Secret::Given(text.to_owned()));
     let cert = pem(settings, ["ssl.certificate.location", "ssl.certificate.pem"], &mut tls)?;
     let key = pem(settings, ["ssl.key.location", "ssl.key.pem"], &mut tls)?;
     let (setting, cert, key, password) = match (settings.get(STORE), cert, key) {
@@ -75,7 +74,7 @@ pub fn identity(settings: &Settings, mut tls: UpstreamTls, _: &mut Notes) -> Res
         }
         (None, None, None) => return Ok(tls),
     };
-    tls.identity = Some(Identity { cert, key, password: secret(password) });
+    tls.identity = Some(Identity { cert, key, password: settings.secret(password)? });
     stores::open(settings, setting, password, tls)
 }
 
