@@ -10,7 +10,7 @@ use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::{ApiKey, DescribeConfigsRequest};
 
-use super::{Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, Why};
+use super::{Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, UNREACHED, Why};
 use crate::addr::NodeId;
 use crate::client::partitions::{Topology, checked, text};
 use crate::client::{ClientError, Connection};
@@ -86,7 +86,7 @@ pub async fn read(links: &mut [Link], facts: &mut Facts, gaps: &Gaps) {
             Ok(replicas) => facts.offsets_replicas = replicas,
             Err(why) => gaps.note(Gap::BrokerSettings, why, [node]),
         },
-        None => gaps.note(Gap::BrokerSettings, "no connection is known to lead there", brokers.keys()),
+        None => gaps.note(Gap::BrokerSettings, UNREACHED, brokers.keys()),
     }
 }
 

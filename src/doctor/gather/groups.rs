@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{GroupId, ListGroupsRequest};
 use tokio::time::Instant;
 
-use super::{Answers, Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, Why, members, offsets};
+use super::{Answers, Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, UNREACHED, Why, members, offsets};
 use crate::client::partitions::{checked, text};
 use crate::client::{ClientError, Connection};
 use crate::doctor::Examination;
@@ -117,7 +117,7 @@ pub async fn find_missing(links: &mut [Link], examination: &Examination, facts: 
     } else {
         let unreached =
             facts.topology.brokers.keys().filter(|&&node| !links.iter().any(|link| link.node == Some(node)));
-        gaps.note(Gap::GroupList, "no connection is known to lead there", unreached);
+        gaps.note(Gap::GroupList, UNREACHED, unreached);
     }
 
     // Any broker checks the ACL, whether or not it is the coordinator.
@@ -135,14 +135,13 @@ pub async fn find_missing(links: &mut [Link], examination: &Examination, facts: 
         Err(why) => return gaps.note(Gap::Group, why, missing),
     };
     for id in missing {
-        let is_noted = gaps.0.borrow().iter().any(|((gap, _), ids)| *gap == Gap::Group && ids.contains(id));
         match (id, answers.get(id)) {
             (NO_SUCH_NAME, Some(Err(ResponseError::GroupAuthorizationFailed))) => gaps.note_unnamed(
                 Gap::GroupList,
                 "Groups on which this user lacks the ACL Describe may be hidden, and were not examined.",
             ),
             (_, Some(&Err(error @ ResponseError::GroupAuthorizationFailed))) => gaps.note(Gap::Group, error, [id]),
-            _ if id == NO_SUCH_NAME || is_noted => {}
+            _ if id == NO_SUCH_NAME || gaps.names(Gap::Group, id) => {}
             _ if gaps.has(Gap::GroupList) => gaps.note(Gap::Group, "not every coordinator listed its groups", [id]),
             _ => facts.unknown_groups.push(id.to_owned()),
         }

@@ -5,6 +5,7 @@
 
 mod configs;
 mod dial;
+mod gaps;
 mod groups;
 mod hold;
 mod identity;
@@ -15,7 +16,6 @@ mod probe;
 mod transactions;
 mod watch;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -26,18 +26,20 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Examination;
-use super::facts::{Facts, Gap, Group};
+use super::facts::{Facts, Group};
 use crate::addr::NodeId;
-use crate::client::partitions::{Partition, error_name};
-use crate::client::{ClientError, Connection};
+use crate::client::Connection;
+use crate::client::partitions::Partition;
 use crate::net::tls::TlsFileError;
 use dial::Connector;
+use gaps::{Gaps, Why};
 use probe::Prober;
 
 /// Brokers list only what the user may describe. Asking for this name shows whether that is everything.
 const NO_SUCH_NAME: &str = "kafgate-doctor-no-such-name";
 
 const NO_LINK: &str = "no connection led to a broker";
+const UNREACHED: &str = "no connection is known to lead there";
 const LEFT_OUT: &str = "the broker left it out of its answer";
 
 /// For each group that a response names.
@@ -66,7 +68,7 @@ pub async fn gather(examination: &Examination) -> Result<Facts, TlsFileError> {
     facts.seeds = probes.iter().filter(|probe| examination.seeds.contains(&probe.addr)).cloned().collect();
     facts.probes = probes.into_iter().filter(|probe| !facts.topology.brokers_at(&probe.addr).is_empty()).collect();
     facts.probes.sort_by_cached_key(|probe| facts.topology.brokers_at(&probe.addr));
-    facts.gaps = gaps.0.take();
+    facts.gaps = gaps.take();
     Ok(facts)
 }
 
@@ -126,78 +128,6 @@ fn narrow(examination: &Examination, facts: &mut Facts, links: &mut [Link]) {
         for link in links {
             link.groups.retain(|group| group.partitions().any(|(topic, _)| facts.topics.contains(topic)));
         }
-    }
-}
-
-/// Collects what could not be read.
-#[derive(Default)]
-struct Gaps(RefCell<BTreeMap<(Gap, String), BTreeSet<String>>>);
-
-impl Gaps {
-    fn note<S: ToString>(&self, gap: Gap, why: impl Into<Why>, subjects: impl IntoIterator<Item = S>) {
-        let mut subjects = subjects.into_iter().map(|subject| subject.to_string()).peekable();
-        if subjects.peek().is_some() {
-            self.0.borrow_mut().entry((gap, why.into().explain(gap))).or_default().extend(subjects);
-        }
-    }
-
-    fn has(&self, gap: Gap) -> bool {
-        self.0.borrow().keys().any(|(noted, _)| *noted == gap)
-    }
-
-    /// For what is hidden so well that it has no name.
-    fn note_unnamed(&self, gap: Gap, sentence: &str) {
-        self.0.borrow_mut().entry((gap, sentence.to_owned())).or_default();
-    }
-}
-
-#[derive(Debug)]
-enum Why {
-    Refused(ResponseError),
-    Failed(String),
-}
-
-impl Why {
-    fn explain(self, gap: Gap) -> String {
-        use ResponseError::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
-        let operation = match gap {
-            Gap::TopicSettings | Gap::BrokerSettings => "DescribeConfigs",
-            Gap::Producers | Gap::Hold => "Read",
-            _ => "Describe",
-        };
-        let lacks = |resource| format!("this user lacks the ACL {operation} on the {resource}");
-        match self {
-            Self::Refused(TopicAuthorizationFailed) => lacks("topic"),
-            Self::Refused(GroupAuthorizationFailed) => lacks("group"),
-            Self::Refused(ClusterAuthorizationFailed) => lacks("cluster"),
-            Self::Refused(error) => format!("the broker answered {}", error_name(error)),
-            Self::Failed(why) => why,
-        }
-    }
-}
-
-impl From<ResponseError> for Why {
-    fn from(error: ResponseError) -> Self {
-        Self::Refused(error)
-    }
-}
-
-impl From<ClientError> for Why {
-    fn from(error: ClientError) -> Self {
-        Self::Failed(match error {
-            ClientError::Unsupported(api) => {
-                format!("{api} is not offered, as by an older broker or under kafgate's deny_apis")
-            }
-            // Its own text gives advice for kafgate's config.
-            ClientError::Tls(_) => "the TLS connection failed".to_owned(),
-            other => other.to_string(),
-        })
-    }
-}
-
-impl From<&str> for Why {
-    fn from(why: &str) -> Self {
-        Self::Failed(why.to_owned())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Judge;
+use super::explanations::LOGIN_FAILED;
 use crate::doctor::facts::{CertificateFault, Failure};
 use crate::doctor::properties::{Flaw, Part, Properties};
 use crate::doctor::words::list;
@@ -139,7 +140,7 @@ impl Judge<'_> {
                 None => continue,
             };
             let advice = "Check the port, security.protocol and sasl.mechanism.";
-            self.verdict.add(super::failures::LOGIN_FAILED, Case::new(format!("seed {}", seed.addr), seen, advice));
+            self.verdict.add(LOGIN_FAILED, Case::new(format!("seed {}", seed.addr), seen, advice));
         }
     }
 

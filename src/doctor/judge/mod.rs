@@ -3,6 +3,7 @@
 mod addresses;
 mod client;
 mod dependents;
+mod explanations;
 mod failures;
 mod gaps;
 mod groups;
