@@ -1,4 +1,4 @@
-//! Takes HTTP connections, within bounds that a slow or silent client cannot stretch.
+//! Takes HTTP connections, and limits their number, size and time.
 
 use std::collections::BTreeMap;
 use std::io::Cursor;

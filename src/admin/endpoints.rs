@@ -119,7 +119,7 @@ impl Renderer {
     async fn run(&self, render: impl FnOnce() -> Response + Send + 'static) -> Response {
         let turn = self.0.clone().lock_owned().await;
         let rendered = tokio::task::spawn_blocking(move || {
-            // The work goes on if its client leaves, so the turn goes with the work.
+            // The work goes on if its client leaves, so the work holds the lock.
             let _turn = turn;
             render()
         });

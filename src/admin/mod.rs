@@ -28,7 +28,7 @@ use crate::process::Server;
 /// Enough to answer a health check that came just before the exit.
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
-/// It serves on the runtime that accepts Kafka connections, so `/healthz` vouches for that runtime.
+/// It serves on the runtime that accepts Kafka connections, so `/healthz` shows that this runtime works.
 pub struct AdminListener {
     closed: CancellationToken,
     tasks: TaskTracker,

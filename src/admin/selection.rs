@@ -77,7 +77,7 @@ impl Selection {
         self.cluster.as_ref().is_none_or(|wanted| name.is_some_and(|name| name.eq_ignore_ascii_case(wanted.trim())))
     }
 
-    /// A slip in a name must not look like a client without sessions.
+    /// A typo in a name must not look like a client without sessions.
     pub(super) fn check(&self, clusters: &[Cluster]) -> Result<Selected<'_>, BadQuery> {
         let chosen = Vec::from_iter(clusters.iter().filter(|cluster| self.wants_cluster(Some(&cluster.name))));
         if let (Some(asked), []) = (&self.cluster, &*chosen) {

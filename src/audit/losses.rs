@@ -1,4 +1,4 @@
-//! Records that could not be written. They outlast a change of the path, so that the new file marks the gap.
+//! Records that could not be written. The count survives a change of the path, so that the new file marks the gap.
 
 use std::sync::Mutex;
 use std::time::SystemTime;

@@ -1,4 +1,4 @@
-//! Connections that bypass the proxy: for setting up, for the truth about what was stored, and for cleaning up.
+//! Connections that bypass the proxy: for setting up, counting what was stored, and cleaning up.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

@@ -14,11 +14,11 @@ use super::{Arrangement, CompareError, Failure, PREFIX, requests};
 use crate::addr::NodeId;
 use crate::client::partitions::{EARLIEST, Isolation, OffsetQuery, Topology, checked, text};
 
-/// Each arrangement has two partition_sets of partitions, so that offsets alone tell whose records were stored.
-const LANES: usize = 2 * Arrangement::VARIANTS.len();
+/// Each arrangement has two sets of partitions, so that offsets alone tell whose records were stored.
+const SETS: usize = 2 * Arrangement::VARIANTS.len();
 
-/// A lane has a partition for each broker, up to this many. More would show nothing new.
-const WIDEST_LANE: usize = 6;
+/// A set has a partition for each broker, up to this many. More would show nothing new.
+const LARGEST_SET: usize = 6;
 
 /// For the controller, and for a cluster that has to create `__consumer_offsets` first.
 pub const SETUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,7 +57,7 @@ impl Scratch {
         let failed = |cause| CompareError::Step { action: "create a topic", cause };
         let topic = CreatableTopic::default()
             .with_name(TopicName(text(&self.name)))
-            .with_num_partitions((LANES * self.brokers.min(WIDEST_LANE)) as i32)
+            .with_num_partitions((SETS * self.brokers.min(LARGEST_SET)) as i32)
             .with_replication_factor(self.brokers.min(3) as i16);
         let request =
             CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(SETUP_TIMEOUT.as_millis() as i32);
@@ -77,8 +77,8 @@ impl Scratch {
         created.map_err(failed)
     }
 
-    /// Until every broker knows the topic, and its leaders and the coordinator serve. Errors after this are the
-    /// arrangement's own.
+    /// Waits until every broker knows the topic, and its leaders and the coordinator serve. Any later error is then
+    /// caused by the arrangement.
     pub async fn await_ready(&mut self, direct: &mut Direct) -> Result<Topology, CompareError> {
         let failed = |action| move |cause| CompareError::Step { action, cause };
         let name = self.name.as_str();
@@ -115,12 +115,12 @@ impl Scratch {
         Ok(topology)
     }
 
-    /// Deals out the partitions so that each lane has as many different leaders as can be.
-    pub fn partition_sets(&self) -> [PartitionSets; LANES / 2] {
+    /// Each set gets as many different leaders as there can be.
+    pub fn partition_sets(&self) -> [PartitionSets; SETS / 2] {
         let mut partitions: Vec<(NodeId, i32)> = self.leaders.iter().map(|(&index, &leader)| (leader, index)).collect();
         partitions.sort();
-        let lane = |first| partitions.iter().skip(first).step_by(LANES).map(|&(_, index)| index).collect();
-        std::array::from_fn(|place| PartitionSets { acks_all: lane(2 * place), acks_0: lane(2 * place + 1) })
+        let set = |first| partitions.iter().skip(first).step_by(SETS).map(|&(_, index)| index).collect();
+        std::array::from_fn(|place| PartitionSets { acks_all: set(2 * place), acks_0: set(2 * place + 1) })
     }
 
     /// Writes one more record to each partition, whose offset is the count. The end offset that brokers report would
@@ -190,7 +190,7 @@ async fn coordinator(direct: &mut Direct, group: &str) -> Result<NodeId, Failure
     Ok(direct.ask(any, async |broker| requests::find_coordinator(broker, group).await).await?.0)
 }
 
-/// Tries again while the error is one that passes.
+/// Tries again while the error is retriable.
 async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
     let deadline = Instant::now() + SETUP_TIMEOUT;
     loop {

@@ -1,8 +1,8 @@
 //! Independent clients that do what real ones do.
 //!
-//! Each asks the bootstrap address for the map, and dials leaders and the coordinator where the map says. It keeps a
-//! connection for as long as that is open, also when the broker there refuses its requests: a fresh map names the same
-//! address, so it has no reason to dial again.
+//! Each asks the bootstrap address for Metadata, and dials leaders and the coordinator where that says. It keeps a
+//! connection for as long as that is open, also when the broker there refuses its requests: fresh Metadata names the
+//! same address, so it has no reason to dial again.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -22,14 +22,14 @@ use crate::client::{Authenticator, Connection};
 use crate::config::Upstream;
 use crate::net::dial::Dialer;
 
-/// For each setting of acks. One client can be lucky; this many cannot.
+/// For each setting of acks. One client may reach the right brokers by chance, but not this many.
 pub const PRODUCERS: usize = 10;
 
 /// What each producer sends to each partition. Every refused acks=0 batch costs a new connection, so they are few.
 const BATCHES: i64 = 2;
 const RECORDS_PER_BATCH: i64 = 5;
 
-/// `retry.backoff.ms` is the clients' default. They try for two minutes, which ends the same way.
+/// The clients' default `retry.backoff.ms`. They give up after two minutes and not one second, with the same result.
 const BACKOFF: Duration = Duration::from_millis(100);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(1);
 
@@ -39,8 +39,8 @@ pub struct Workload<'a> {
     login: Option<Authenticator>,
     /// Of both the topic and the group.
     name: &'a str,
-    /// Only to learn where a connection landed, which no client does.
-    truth: &'a Topology,
+    /// The cluster's own Metadata. It serves only to learn which broker a connection reached.
+    topology: &'a Topology,
     errors: RefCell<BTreeMap<String, u64>>,
     landings: RefCell<BTreeMap<(NodeId, Option<NodeId>), u64>>,
 }
@@ -50,13 +50,13 @@ impl<'a> Workload<'a> {
         bootstrap: RealAddr,
         login: Option<Authenticator>,
         name: &'a str,
-        truth: &'a Topology,
+        topology: &'a Topology,
     ) -> Result<Self, CompareError> {
         let dialer = Dialer::new(&Upstream::default(), DEAD_PEER_TIMEOUT)?;
-        Ok(Self { dialer, bootstrap, login, name, truth, errors: RefCell::default(), landings: RefCell::default() })
+        Ok(Self { dialer, bootstrap, login, name, topology, errors: RefCell::default(), landings: RefCell::default() })
     }
 
-    /// Returns what the acks=all and the acks=0 producers believe.
+    /// Returns what the acks=all and the acks=0 producers count as sent and acknowledged.
     pub async fn write(&self, partition_sets: &PartitionSets) -> (Records, Records) {
         tokio::join!(
             self.producers(&partition_sets.acks_all, Client::send_acknowledged),
@@ -123,13 +123,13 @@ impl<'a> Workload<'a> {
 
     fn client_of_leader(&self, map: &Topology, partition: i32) -> Option<Client<'_>> {
         let leader = map.partition(self.name, partition).and_then(|partition| partition.leader);
-        let line = leader.and_then(|node| {
+        let client = leader.and_then(|node| {
             Some(Client { workload: self, node: Some(node), addr: map.brokers.get(&node)?.clone(), connection: None })
         });
-        if line.is_none() {
+        if client.is_none() {
             self.note(&ResponseError::LeaderNotAvailable.into());
         }
-        line
+        client
     }
 
     fn note(&self, failure: &Failure) {
@@ -207,8 +207,8 @@ impl Client<'_> {
     }
 
     async fn dial(&self) -> Result<Connection, Failure> {
-        let Workload { dialer, login, truth, landings, .. } = self.workload;
-        // Clients in one process would otherwise dial in step with a round robin, and all share one fate.
+        let Workload { dialer, login, topology, landings, .. } = self.workload;
+        // Clients in one process would otherwise dial in step with a round robin, and all reach the same broker.
         sleep(BACKOFF.mul_f32(fastrand::f32())).await;
         let stream = dialer.dial(&self.addr, None).await?;
         let mut connection = match login {
@@ -216,7 +216,7 @@ impl Client<'_> {
             None => Connection::adopt(stream).await?,
         };
         if let Some(meant) = self.node {
-            let reached = connection.leader_among(&truth.witnesses()).await?;
+            let reached = connection.leader_among(&topology.witnesses()).await?;
             *landings.borrow_mut().entry((meant, reached)).or_default() += 1;
         }
         Ok(connection)

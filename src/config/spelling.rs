@@ -5,16 +5,16 @@ pub fn fold(word: &str) -> String {
     word.chars().filter(|c| !matches!(c, '-' | '_' | '.' | ' ')).flat_map(char::to_lowercase).collect()
 }
 
-/// The candidate that `word` is a slip of the keyboard away from.
+/// The candidate that `word` differs from by one or two letters.
 pub fn typo_of<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = fold(word);
-    let slips = if word.len() < 6 { 1 } else { 2 };
+    let edits = if word.len() < 6 { 1 } else { 2 };
     candidates
         .into_iter()
         .map(|candidate| (fold(candidate), candidate))
-        .filter(|(folded, _)| folded.len().abs_diff(word.len()) <= slips)
+        .filter(|(folded, _)| folded.len().abs_diff(word.len()) <= edits)
         .map(|(folded, candidate)| (strsim::osa_distance(&word, &folded), candidate))
-        .filter(|(distance, _)| *distance <= slips)
+        .filter(|(distance, _)| *distance <= edits)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }

@@ -97,7 +97,7 @@ pub struct Answer {
     pub cluster_id: Option<String>,
     pub brokers: BTreeMap<NodeId, RealAddr>,
     pub identity: Identity,
-    /// Why the broker's settings did not give it away, if it is [`Identity::Unknown`].
+    /// Why the broker's settings did not show its id, if it is [`Identity::Unknown`].
     pub untraced: Option<String>,
     /// The APIs that ordinary clients need, and that it does not offer.
     pub lacks: Vec<Api>,

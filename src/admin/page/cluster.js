@@ -55,7 +55,7 @@ function causes(cluster) {
   const seeds = cluster.reachable ? [] : cluster.seeds;
   return [
     ...(lacksLogin
-      ? [problem("", "No login", "the brokers give kafgate no map, so it learns routes from clients")]
+      ? [problem("", "No login", "the brokers give kafgate no metadata, so it learns routes from clients")]
       : []),
     ...seeds.flatMap((seed) => (seed.problem ? problem("bad", `Seed ${seed.address}`, seed.problem) : [])),
     ...[...Map.groupBy(cluster.brokers, (broker) => broker.problem)].flatMap(([cause, brokers]) =>

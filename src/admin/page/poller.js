@@ -77,7 +77,7 @@ async function ask(view, signal) {
     const query = new URLSearchParams(view);
     query.set("limit", String(PAGE_SIZE));
     let response = await get(query);
-    // A slip in a filter must not hide the state of the clusters.
+    // A mistake in a filter must not hide the state of the clusters.
     const badFilter = BAD_QUERY.includes(response.status) ? (await response.text()) || "it is too long" : null;
     if (badFilter !== null) response = await get(new URLSearchParams({ limit: "0" }));
 

@@ -87,7 +87,7 @@ fn explain(cluster: &Cluster, described: &Described) -> Result<Answer, String> {
     Ok(Answer { paragraphs, verdict })
 }
 
-/// The same two questions as a session asks.
+/// As for a session, the entries are matched before the login and with it.
 fn decide(cluster: &Cluster, client: &Client) -> Result<Option<Arc<ClientEntry>>, String> {
     let rules = Rules::new(&cluster.clients);
     let entry = rules.decide(client).map_err(|refusal| refusal.to_string())?;

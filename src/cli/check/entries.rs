@@ -52,7 +52,7 @@ pub async fn try_all(settings: &Settings, routes: &Snapshot) -> (Vec<String>, Ve
     (lines, faults)
 }
 
-/// Says how tokens are had, and for which of `owners` they are not.
+/// Returns a line on how tokens are created, and a fault for each of `owners` that would get none.
 pub async fn try_tokens<'a>(
     settings: &Settings,
     routes: &Snapshot,

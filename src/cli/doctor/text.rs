@@ -100,7 +100,7 @@ fn step(page: &mut Page, verdict: &Verdict, number: usize, step: Step) {
             codes.push(kind.code);
         }
     }
-    // The slow probe is off unless asked for, and would put a doubt on every report.
+    // Without `--hold` that check is skipped, and its step would always read "checked in part".
     let usual = || Code::VARIANTS.iter().filter(|&&code| code.step() == step && code != Code::CutConnections);
     let skipped = usual().filter(|&&code| verdict.is_skipped(code)).count();
     let (mark, style, note) = match kinds().map(|kind| kind.severity).min() {

@@ -1,4 +1,4 @@
-//! A broker that cannot be reached where it says it is may be one of the seeds, which can.
+//! Finds out whether a broker whose advertised address fails can be reached at a seed's address.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +16,10 @@ use crate::routing::{Probed, Snapshot};
 pub async fn seeds_by_broker(cluster: &Cluster, routes: &Snapshot) -> BTreeMap<NodeId, HostPort> {
     let lost: Vec<NodeId> =
         routes.brokers.iter().filter(|(_, broker)| is_misplaced(broker)).map(|(&node, _)| node).collect();
-    // An address that is dialled for a broker already is no news; if it is for several, it is their shared VIP.
-    let is_news =
+    // An address that is already dialled for a broker cannot be the fix. If it is for several, it is their shared VIP.
+    let is_unused =
         |seed: &&Probed| routes.brokers.values().all(|it| it.address.target.dialled() != seed.target.dialled());
-    let seeds: Vec<&Probed> = answering_seeds(routes).filter(is_news).collect();
+    let seeds: Vec<&Probed> = answering_seeds(routes).filter(is_unused).collect();
 
     let nodes = match (lost.as_slice(), routes.brokers.len()) {
         ([], _) => Vec::new(),

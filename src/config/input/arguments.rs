@@ -90,7 +90,7 @@ fn set(node: &mut Node, path: &[&str], argument: &Argument) -> Outcome {
         Value::List(items) if items.len() == 1 => set(&mut items[0], path, argument),
         Value::Table(entries) => match entries.iter_mut().find(|entry| entry.is(key)) {
             Some(entry) => set(entry, below, argument),
-            // Templates spell out `KAFGATE_LOG_IN_CLIENTS=false`, which must not call its table into being.
+            // Templates spell out `KAFGATE_LOG_IN_CLIENTS=false`, which must not create its table.
             None if matches!(argument.flag.takes, Takes::Nothing(true)) && argument.value() == "false" => Outcome::Set,
             None => {
                 entries.push(branch(key, below, argument));

@@ -1,4 +1,4 @@
-//! Arrangements that would give away more than the user may have noticed.
+//! Settings that would send secrets in the clear, or lend an identity to everyone.
 
 use ipnet::IpNet;
 

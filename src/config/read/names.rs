@@ -19,7 +19,7 @@ struct Named<'a> {
     key: &'static Key,
 }
 
-/// How a client's choice of an endpoint reaches kafgate.
+/// What tells one endpoint from another: for the client, and for kafgate.
 #[derive(PartialEq, Eq, Hash)]
 enum Signal {
     Dialled(String, u16),

@@ -84,7 +84,7 @@ pub fn sessions(text: &str) -> Parsed<usize> {
     count(1..=100_000_000)(text)
 }
 
-/// A frame's length is an `i32`, so 2 GiB is no limit at all.
+/// A frame's length is an `i32`, so 2 GiB allows every frame.
 pub fn size(text: &str) -> Parsed<usize> {
     let fix = "write a size from 64 bytes to 2GiB, such as \"16MiB\"";
     let ByteSize(bytes) = text.parse().map_err(|_| bad("is not a size", fix))?;

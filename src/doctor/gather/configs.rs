@@ -52,8 +52,8 @@ pub async fn find_topics(links: &mut [Link], examination: &Examination, facts: &
         }
         Err(why) => gaps.note(Gap::Topic, why, names),
     }
-    let decoy = facts.topology.topics.remove(NO_SUCH_NAME);
-    if decoy.is_some_and(|topic| topic.error == Some(ResponseError::TopicAuthorizationFailed)) {
+    let made_up = facts.topology.topics.remove(NO_SUCH_NAME);
+    if made_up.is_some_and(|topic| topic.error == Some(ResponseError::TopicAuthorizationFailed)) {
         let sentence = "Topics on which this user lacks the ACL Describe are hidden, and were not examined.";
         gaps.note_unnamed(Gap::TopicList, sentence);
     }

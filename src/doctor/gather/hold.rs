@@ -1,4 +1,4 @@
-//! The slow probe: does a connection survive saying nothing, and waiting on a long poll?
+//! `--hold`: whether a quiet connection and a long poll stay open.
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
-//! Which broker answers on a connection. No request asks a broker who it is. Three give it away, and each needs
-//! something else.
+//! Which broker answers on a connection. No request asks that, so three others are tried in turn. ListOffsets needs a
+//! partition that the broker leads, DescribeConfigs needs an ACL, and the check in ApiVersions needs Kafka 4.4.
 
 use std::collections::BTreeSet;
 

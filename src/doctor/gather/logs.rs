@@ -26,8 +26,8 @@ pub async fn read(links: &mut [Link], watch: Duration, facts: &mut Facts, gaps: 
         }
     }
     let examined = || facts.topology.partitions().filter(|(topic, _)| facts.topics.contains(*topic));
-    let (headless, led): (Vec<_>, Vec<_>) = examined().partition(|(_, partition)| partition.leader.is_none());
-    gaps.note(Gap::Offsets, "not every partition has a leader", headless.iter().map(|(topic, _)| topic));
+    let (without_leader, led): (Vec<_>, Vec<_>) = examined().partition(|(_, partition)| partition.leader.is_none());
+    gaps.note(Gap::Offsets, "not every partition has a leader", without_leader.iter().map(|(topic, _)| topic));
     let out_of_reach = led.iter().filter(|(_, partition)| !links.iter().any(|link| link.serves(partition)));
     gaps.note(Gap::Offsets, "not every leader was reached", out_of_reach.map(|(topic, _)| topic));
 

@@ -30,10 +30,10 @@ const ROUND: usize = 3;
 /// Connections in one round, to stay within the usual 1,024 descriptors.
 const SOCKETS: usize = 450;
 
-/// Each seed's head start on the next, so that the first one listed usually gives the map.
+/// Each seed's head start on the next, so that the first one listed usually gives the Metadata.
 const HEAD_START: Duration = Duration::from_millis(150);
 
-/// For a broker to count a closed connection out.
+/// For a broker to stop counting a closed connection.
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// For a limit on new connections in each second to forget the rounds.
@@ -42,10 +42,10 @@ const LONG_PAUSE: Duration = Duration::from_secs(1);
 pub struct Prober<'a> {
     examination: &'a Examination,
     connector: &'a Connector,
-    /// The seed that gave the map, and the map's outline.
+    /// The seed whose Metadata is used, and its outline.
     map: OnceCell<(RealAddr, Topology)>,
     whole_map: RefCell<Topology>,
-    /// There is a map, or there will be none.
+    /// A seed has given Metadata, or none will.
     map_decided: CancellationToken,
     /// Whom the links lead to.
     linked: RefCell<BTreeSet<Identity>>,
@@ -202,7 +202,7 @@ impl<'a> Prober<'a> {
         let (_, map) = self.map.get_or_try_init(|| first).await?;
         self.map_decided.cancel();
         if answer.cluster_id == map.cluster_id {
-            // The address has answered. A failure from here on leaves only the name open.
+            // The address has answered. A failure from here on leaves only its identity unknown.
             match identify(&mut connection, map, only_broker_at(map, addr)).await {
                 Ok(identity) => answer.identity = identity,
                 Err(why) => answer.untraced = Some(why.explain(Gap::BrokerSettings)),

@@ -59,7 +59,7 @@ impl Judge<'_> {
                         untraced.entry(why).or_default().push(broker);
                     }
                 }
-                // Where no connection worked, the other addresses speak for this one.
+                // Where no connection worked, the other addresses show whether the cluster is leaderless.
                 _ if facts.is_leaderless() && probe.answers().all(|answer| answer.identity == Identity::Any) => {}
                 brokers => self.shared_address(probe, brokers),
             }

@@ -1,4 +1,4 @@
-//! Step 4: does the client throw it away? Also what of its file the doctor could not act out.
+//! Step 4: does the client throw it away? Also the parts of its file that the doctor could not follow.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Step 5: is it only the group sharing the work?
+//! Step 5, first half: groups that stall, rebalance or have idle members.
 
 use std::collections::BTreeSet;
 

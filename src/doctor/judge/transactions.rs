@@ -1,4 +1,4 @@
-//! Step 5: or is it a zombie?
+//! Step 5, second half: transactions that stay open.
 
 use std::time::Duration;
 

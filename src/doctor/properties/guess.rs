@@ -90,7 +90,7 @@ fn by_keys(bytes: &[u8]) -> Option<(Client, String)> {
     }
 }
 
-/// Both clients have every key. If only librdkafka takes the values, an error might be wrong and so might silence.
+/// Both clients have every key. If only librdkafka takes the values, the file is read as librdkafka's, with a warning.
 fn by_values(path: &Path, bytes: &[u8]) -> (Client, String, Reading) {
     let (mut as_java, mut other) = (Client::Java.read(bytes), Client::Librdkafka.read(bytes));
     let fares_better = if as_java.is_refused() {

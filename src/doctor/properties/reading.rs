@@ -74,10 +74,10 @@ const ADD_SEEDS: &str = "Add --bootstrap HOST:PORT.";
 
 /// The two halves are read apart, so that one can be checked when the other cannot.
 fn tls(dialect: &Dialect, settings: &Settings, notes: &mut Notes) -> UpstreamTls {
-    let blind = UpstreamTls { rules: dialect.rules, verify: Verify::Nothing, ..UpstreamTls::default() };
-    let trust = (dialect.trust)(settings, blind.clone(), notes);
-    let identity = (dialect.identity)(settings, blind.clone(), notes);
-    let mut tls = notes.settle(Part::Trust, trust).unwrap_or(blind);
+    let unverified = UpstreamTls { rules: dialect.rules, verify: Verify::Nothing, ..UpstreamTls::default() };
+    let trust = (dialect.trust)(settings, unverified.clone(), notes);
+    let identity = (dialect.identity)(settings, unverified.clone(), notes);
+    let mut tls = notes.settle(Part::Trust, trust).unwrap_or(unverified);
     if let Some(own) = notes.settle(Part::ClientCertificate, identity) {
         (tls.identity, tls.key_password) = (own.identity, own.key_password);
         tls.inline.extend(own.inline);

@@ -1,4 +1,4 @@
-//! What there is to say about a file: its faults, and the parts that the doctor cannot act out.
+//! What there is to say about a file: its faults, and the parts that the doctor cannot follow.
 
 use std::path::Path;
 

@@ -26,14 +26,14 @@ const DIALECT: Dialect =
 /// A UTF-8 byte order mark, read as Latin-1.
 const BOM: &str = "\u{ef}\u{bb}\u{bf}";
 
-/// Its range has a hole.
+/// Java takes -1 and 1 to 9, but not 0.
 const GZIP_LEVEL: &str = "compression.gzip.level";
 
 pub fn knows(key: &str) -> bool {
     KNOWN.find(key).is_some()
 }
 
-/// Those that the author meant.
+/// The keys of the file, without a byte order mark.
 pub fn keys(bytes: &[u8]) -> Vec<String> {
     let entries = text::entries(bytes, &mut Notes::default());
     entries.into_iter().map(|entry| entry.key.trim_start_matches(BOM).to_owned()).collect()
