@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use crate::http::{column, command, get, session, start, status};
+use crate::http::{column, command, session, start, status};
 use crate::support::{Client, Cluster, Setup, eventually};
 
 #[test]
@@ -45,21 +45,6 @@ fn any_order_can_be_turned_round() {
     }
     let json = command(kafgate.admin(), &["--reverse", "--limit", "1", "--json"], &[]).stdout;
     assert!(json.contains(r#""client_id": "a""#), "{json}");
-}
-
-#[test]
-fn a_bad_query_gets_plain_words() {
-    let (_cluster, kafgate) = start(&[1]);
-    for (query, start) in [
-        ("sort=nope", "sort is \"nope\", and it must be one of age, client,"),
-        ("limit=-1", "limit is \"-1\", and it must be a number"),
-        ("reverse=%1b%ff", "reverse is \"\\u{1b}\u{fffd}\", and it must be true or false"),
-        ("user=a&user=b", "user is given more than once"),
-        ("usr", "there is no parameter \"usr\"; the parameters are cluster, user,"),
-    ] {
-        let answer = get(kafgate.admin(), &format!("/status?{query}"));
-        assert!(answer.code == 400 && answer.body.starts_with(start), "{answer:?}");
-    }
 }
 
 #[test]

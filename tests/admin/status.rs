@@ -75,15 +75,18 @@ fn filters_choose_order_and_page_the_sessions() {
 }
 
 #[test]
-fn a_bad_filter_is_named_and_does_not_pass_for_no_match() {
+fn a_bad_filter_gets_plain_words_and_does_not_pass_for_no_match() {
     let (_cluster, kafgate) = start(&[1]);
     for (query, words) in [
         ("cluster=mian", "the clusters are main"),
         ("client=app.example.com", "not an IP address"),
-        ("clientid=a", "client_id"),
+        ("usr", "there is no parameter \"usr\"; the parameters are cluster, user,"),
+        ("user=a&user=b", "user is given more than once"),
         ("broker=one", "broker"),
         ("upstream_port=70000", "upstream_port"),
-        ("sort=size", "bytes_to_broker"),
+        ("sort=nope", "sort is \"nope\", and it must be one of age, client,"),
+        ("limit=-1", "limit is \"-1\", and it must be a number"),
+        ("reverse=%1b%ff", "reverse is \"\\u{1b}\u{fffd}\", and it must be true or false"),
     ] {
         let answer = get(kafgate.admin(), &format!("/status?{query}"));
         assert!(answer.code == 400 && answer.body.contains(words), "{answer:?}");
