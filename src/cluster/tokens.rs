@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use crate::addr::RealAddr;
 use crate::client::tokens::{Issued, Issuer, Need, Step, Store, TokenError, Trial, token_hash};
 use crate::client::{Authenticator, ClientError, Connection, Token};
-use crate::config::{Credentials, ScramHash};
+use crate::config::Credentials;
 use crate::net::Stream;
 use crate::net::dial::Dialer;
 use crate::routing::{Endpoint, Snapshot, Target};
@@ -94,8 +94,7 @@ impl Tokens {
         let mut connection = Connection::open(self.dial(target).await?, target.real(), Some(&self.login)).await?;
         let meeting = async || {
             let hash = match self.kept.credentials {
-                Credentials::ScramSha256 { .. } => ScramHash::Sha256,
-                Credentials::ScramSha512 { .. } => ScramHash::Sha512,
+                Credentials::Scram { hash, .. } => hash,
                 _ => token_hash(self.dial(target).await?, target.real()).await?,
             };
             Issuer::meet(&mut connection, hash).await

@@ -103,11 +103,8 @@ pub enum Credentials {
         username: String,
         password: Secret,
     },
-    ScramSha256 {
-        username: String,
-        password: Secret,
-    },
-    ScramSha512 {
+    Scram {
+        hash: ScramHash,
         username: String,
         password: Secret,
     },

@@ -173,8 +173,8 @@ fn each_mechanism_takes_its_credentials() {
     let credentials = |keys: &str| cluster(&login(keys)).upstream.sasl.unwrap().credentials;
     let user = |mechanism| credentials(&format!("'{mechanism}', username = 'u', password_env = 'P'"));
     assert_eq!(user("plain"), Credentials::Plain { username: "u".to_owned(), password: variable("password_env", "P") });
-    assert!(matches!(user("SCRAM-SHA-256"), Credentials::ScramSha256 { .. }));
-    assert!(matches!(user("scram_sha_512"), Credentials::ScramSha512 { .. }));
+    assert!(matches!(user("SCRAM-SHA-256"), Credentials::Scram { hash: ScramHash::Sha256, .. }));
+    assert!(matches!(user("scram_sha_512"), Credentials::Scram { hash: ScramHash::Sha512, .. }));
     assert_eq!(
         credentials("'OAUTHBEARER', token_env = 'T'"),
         Credentials::Token { token: variable("token_env", "T"), extensions: vec![] }

@@ -1,5 +1,5 @@
 use kafgate::client::Authenticator;
-use kafgate::config::{Credentials, Secret};
+use kafgate::config::{Credentials, ScramHash, Secret};
 
 use crate::fixtures::*;
 use crate::support::scram::{Hash, Scram};
@@ -8,7 +8,7 @@ use crate::support::{Cluster, Sasl, Step};
 const USERNAME: &str = "a=n,n";
 
 fn authenticator(password: Secret) -> Authenticator {
-    Authenticator::new(&Credentials::ScramSha256 { username: USERNAME.into(), password })
+    Authenticator::new(&Credentials::Scram { hash: ScramHash::Sha256, username: USERNAME.into(), password })
 }
 
 /// An impostor accepts any proof, without knowing the password.

@@ -46,9 +46,9 @@ pub fn of_entry(upstream: &EntryUpstream) -> Vec<String> {
 
 fn of_login(credentials: &Credentials) -> Option<String> {
     match credentials {
-        Credentials::Plain { password, .. }
-        | Credentials::ScramSha256 { password, .. }
-        | Credentials::ScramSha512 { password, .. } => unreadable("the SASL password", password),
+        Credentials::Plain { password, .. } | Credentials::Scram { password, .. } => {
+            unreadable("the SASL password", password)
+        }
         Credentials::DelegationToken { hmac, .. } => unreadable("the delegation token's HMAC", hmac),
         Credentials::Token { token, .. } => unreadable("the SASL token", token),
         Credentials::OauthClient { client_secret, .. } => unreadable("the OAuth client secret", client_secret),

@@ -49,9 +49,7 @@ fn lent_identity(cluster: &Cluster, entry: &ClientEntry, client: &Client) -> Opt
 
 fn user_of(credentials: &Credentials) -> &str {
     match credentials {
-        Credentials::Plain { username, .. }
-        | Credentials::ScramSha256 { username, .. }
-        | Credentials::ScramSha512 { username, .. } => username,
+        Credentials::Plain { username, .. } | Credentials::Scram { username, .. } => username,
         Credentials::OauthClient { client_id, .. } => client_id,
         Credentials::Token { .. } | Credentials::DelegationToken { .. } => "the user of its token",
         Credentials::AwsMskIam { .. } => "its AWS role",

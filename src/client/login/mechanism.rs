@@ -11,7 +11,7 @@ use super::oauth::{self, TokenEndpoint, send_token};
 use super::scram::Scram;
 use crate::addr::RealAddr;
 use crate::client::error::ClientError;
-use crate::config::{Credentials, ScramHash, Secret};
+use crate::config::{Credentials, Secret};
 use crate::net::Stream;
 use crate::net::dial::read_secret;
 
@@ -29,11 +29,8 @@ impl Mechanism {
     pub fn new(credentials: &Credentials) -> Self {
         match credentials.clone() {
             Credentials::Plain { username, password } => Self::Plain { username, password },
-            Credentials::ScramSha256 { username, password } => {
-                Self::Scram { scram: Scram::new(ScramHash::Sha256, username), password }
-            }
-            Credentials::ScramSha512 { username, password } => {
-                Self::Scram { scram: Scram::new(ScramHash::Sha512, username), password }
+            Credentials::Scram { hash, username, password } => {
+                Self::Scram { scram: Scram::new(hash, username), password }
             }
             Credentials::DelegationToken { hash, id, hmac } => {
                 Self::Scram { scram: Scram::for_token(hash, id), password: hmac }

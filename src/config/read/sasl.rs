@@ -1,6 +1,7 @@
 //! `[cluster.upstream.sasl]` and `[cluster.client.upstream.sasl]`.
 
 use super::table::{Table, text_of};
+use crate::config::ScramHash::{Sha256, Sha512};
 use crate::config::input::{Node, Value};
 use crate::config::keys::Key;
 use crate::config::keys::cluster::client::upstream::sasl as of_entry;
@@ -49,8 +50,14 @@ enum Mechanism {
 
 const MECHANISMS: [(&str, Mechanism); 5] = [
     ("PLAIN", Mechanism::Password(|username, password| Credentials::Plain { username, password })),
-    ("SCRAM-SHA-256", Mechanism::Password(|username, password| Credentials::ScramSha256 { username, password })),
-    ("SCRAM-SHA-512", Mechanism::Password(|username, password| Credentials::ScramSha512 { username, password })),
+    (
+        "SCRAM-SHA-256",
+        Mechanism::Password(|username, password| Credentials::Scram { hash: Sha256, username, password }),
+    ),
+    (
+        "SCRAM-SHA-512",
+        Mechanism::Password(|username, password| Credentials::Scram { hash: Sha512, username, password }),
+    ),
     ("OAUTHBEARER", Mechanism::OauthBearer),
     ("AWS_MSK_IAM", Mechanism::AwsMskIam),
 ];

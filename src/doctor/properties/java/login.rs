@@ -92,13 +92,10 @@ fn by_password(settings: &Settings, mechanism: &str, module: &Module) -> Result<
     };
     let (username, password) = (username.to_owned(), Secret::Given(password.to_owned()));
     let is_token = module.option("tokenauth").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    Ok(match (mechanism, is_token) {
-        ("PLAIN", _) => Credentials::Plain { username, password },
-        ("SCRAM-SHA-256", false) => Credentials::ScramSha256 { username, password },
-        (_, false) => Credentials::ScramSha512 { username, password },
-        ("SCRAM-SHA-256", true) => {
-            Credentials::DelegationToken { hash: ScramHash::Sha256, id: username, hmac: password }
-        }
-        (_, true) => Credentials::DelegationToken { hash: ScramHash::Sha512, id: username, hmac: password },
+    let hash = if mechanism == ScramHash::Sha256.mechanism() { ScramHash::Sha256 } else { ScramHash::Sha512 };
+    Ok(match mechanism {
+        "PLAIN" => Credentials::Plain { username, password },
+        _ if is_token => Credentials::DelegationToken { hash, id: username, hmac: password },
+        _ => Credentials::Scram { hash, username, password },
     })
 }

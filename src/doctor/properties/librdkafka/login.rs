@@ -1,7 +1,7 @@
 //! How librdkafka logs in.
 
 use super::tls::cas;
-use crate::config::{Credentials, Rules, Secret, TokenForm, TokenRequest, UpstreamTls};
+use crate::config::{Credentials, Rules, ScramHash, Secret, TokenForm, TokenRequest, UpstreamTls};
 use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, mechanism_advice, shown};
 use crate::doctor::properties::settings::Settings;
 
@@ -16,10 +16,11 @@ pub fn credentials(settings: &Settings, mechanism: &str) -> Result<Credentials, 
         (Some(username), Some(password)) => Ok((username.to_owned(), Secret::Given(password.to_owned()))),
         _ => settings.refuse(MECHANISM, "asks for a login with no credentials", "Set sasl.username and sasl.password."),
     };
+    let scram = |hash| user().map(|(username, password)| Credentials::Scram { hash, username, password });
     match mechanism {
         "PLAIN" => user().map(|(username, password)| Credentials::Plain { username, password }),
-        "SCRAM-SHA-256" => user().map(|(username, password)| Credentials::ScramSha256 { username, password }),
-        "SCRAM-SHA-512" => user().map(|(username, password)| Credentials::ScramSha512 { username, password }),
+        "SCRAM-SHA-256" => scram(ScramHash::Sha256),
+        "SCRAM-SHA-512" => scram(ScramHash::Sha512),
         "OAUTHBEARER" => oauth(settings),
         "GSSAPI" if !settings.has(MECHANISM) && settings.has("sasl.password") => {
             let seen = "has a password and no sasl.mechanism, whose default is GSSAPI";
