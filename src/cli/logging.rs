@@ -13,8 +13,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use super::page::printable;
 use crate::config::{Log, LogFormat};
+use crate::shell::printable;
 
 const LINES_PER_WINDOW: u64 = 5;
 const WINDOW: Duration = Duration::from_secs(10);

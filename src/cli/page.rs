@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use console::{Style, Term};
 
-pub(super) use crate::shell::printable;
-use crate::shell::printable_lines;
+use crate::shell::{printable, printable_lines};
 
 /// Longer lines are hard to read, however wide the terminal is.
 const MAX_WIDTH: usize = 100;

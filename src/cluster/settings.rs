@@ -54,7 +54,7 @@ impl Settings {
 
     /// kafgate's own login, if it is lent to clients.
     pub fn lent_login(&self) -> Option<&Authenticator> {
-        let is_lent = self.config.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+        let is_lent = self.config.upstream.lent_login().is_some();
         self.authenticator.as_ref().filter(|_| is_lent)
     }
 

@@ -146,7 +146,7 @@ impl Review<'_> {
 
     fn health(&self, brokers: &BTreeMap<NodeId, Broker>, before: &Health) -> Health {
         let Self { table, schedule, now, .. } = self;
-        let lends_login = table.config.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+        let lends_login = table.config.upstream.lent_login().is_some();
         let serving = table.addresses.values().filter(|it| self.is_live(it) && !(lends_login && it.wants_login()));
         let last_answer = serving.filter_map(|address| address.finding.as_ref()).map(|it| it.asked_at).max();
         let (reachable, cannot_poll) = (last_answer.is_some(), table.cannot_poll());
