@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use tracing::{error, info, warn};
 
-use crate::addr::NodeId;
+use crate::addr::{HostPort, NodeId};
+use crate::config::BrokerPorts;
 use crate::routing::{Broker, Endpoint, FailureKind, Probed, Refusal, Snapshot, State, endpoints};
 
 pub fn announce(before: &Snapshot, after: &Snapshot) {
@@ -66,11 +67,18 @@ fn no_port(routes: &Snapshot, node: NodeId) -> String {
         Some(rival) => format!("broker {rival} has the port of broker {node}"),
         None => format!("broker {node} has no port"),
     };
-    let listen = SocketAddr::new(routes.config.listen.ip(), free_port(routes, node));
+    let (cluster, port) = (&routes.config, free_port(routes, node));
+    let listen = SocketAddr::new(cluster.listen.ip(), port);
+    let outside_port = match cluster.broker_ports {
+        BrokerPorts::Range { bound, advertised } => advertised.first.saturating_add(port.saturating_sub(bound.first)),
+        BrokerPorts::Sni | BrokerPorts::None => port,
+    };
+    // A pin would otherwise advertise its `listen`, which clients behind NAT cannot reach.
+    let advertise = HostPort::new(&cluster.advertise.host_of(node), outside_port);
     // One line and no double quotes, so that no log format escapes any of it.
     format!(
-        "{cause}, so clients cannot reach it; pin it beside any other pins, with this line under [[cluster]]: \
-         broker = [{{ id = {node}, listen = '{listen}' }}]"
+        "{cause}, so clients cannot reach it; add this pin to any others, under [[cluster]]: \
+         broker = [{{ id = {node}, listen = '{listen}', advertise = '{advertise}' }}]"
     )
 }
 
