@@ -64,6 +64,8 @@ async fn readiness(State(context): State<Arc<Context>>) -> (StatusCode, &'static
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
     } else if clusters.iter().any(|routes| routes.health.ready) {
         (StatusCode::OK, "ready\n")
+    } else if clusters.iter().any(|routes| !routes.health.reachable && routes.login_problem().is_some()) {
+        (StatusCode::SERVICE_UNAVAILABLE, "kafgate's own login fails\n")
     } else if clusters.iter().any(|routes| routes.addresses().any(is_of_dns)) {
         (StatusCode::SERVICE_UNAVAILABLE, "no broker answers: their names do not resolve in DNS\n")
     } else if clusters.iter().any(|routes| routes.health.reachable && routes.brokers.values().any(|it| it.address.live))

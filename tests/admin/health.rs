@@ -146,6 +146,18 @@ fn a_rejected_login_of_kafgate_is_reported_until_its_password_is_fixed() {
 }
 
 #[test]
+fn readiness_names_a_rejected_login_that_clients_depend_on() {
+    let cluster = Cluster::start(&[1]);
+    cluster.require_sasl(Sasl::plain("gate", "right"));
+    let login = "{ mechanism = 'PLAIN', username = 'gate', password_env = 'PASSWORD', log_in_clients = true }";
+    let setup = Setup::new(&cluster).with_admin().with(format!("cluster.upstream.sasl = {login}"));
+    let kafgate = setup.with_variable("PASSWORD", "wrong").listen();
+    await_metric(&kafgate, LOGIN_REJECTED, 1.0);
+    let answer = get(kafgate.admin(), "/readyz");
+    assert_eq!((answer.code, &*answer.body), (503, "kafgate's own login fails\n"));
+}
+
+#[test]
 fn having_no_login_is_not_reported_as_a_rejected_one() {
     let cluster = Cluster::start(&[1]);
     cluster.require_sasl(Sasl::plain("ann", "secret"));
