@@ -52,6 +52,12 @@ fn java_reads_latin_1_and_utf_8_gets_a_warning() {
 }
 
 #[test]
+fn a_comment_that_hides_settings_behind_a_cr_is_reported() {
+    let remarks = remarks("# billing\rsasl.username=u\rsasl.password=p\r");
+    assert!(remarks[0].starts_with("line 1 of c ends with CR alone"), "{remarks:?}");
+}
+
+#[test]
 fn a_delegation_token_is_no_password() {
     let file = jaas("username=id password=hmac tokenauth=TRUE;").replace("=PLAIN", "=SCRAM-SHA-256");
     let login = Properties::parse(&file.replace("plain.Plain", "scram.Scram")).unwrap().reading.credentials;

@@ -22,11 +22,13 @@ pub fn entries(bytes: &[u8], loader: Loader, notes: &mut Notes) -> Vec<Entry> {
             continue;
         }
         let text = String::from_utf8_lossy(raw.trim_ascii());
-        if text.is_empty() || text.starts_with('#') {
+        if text.contains('\r') {
+            // A comment then hides the settings after it.
+            let flaw = if text.starts_with('#') { Flaw::Misread } else { Flaw::Refused };
+            note(flaw, "ends with CR alone, which ends no line here", "Save the file with LF or CRLF.");
             continue;
         }
-        if text.contains('\r') {
-            note(Flaw::Refused, "ends with CR alone, which ends no line here", "Save the file with LF or CRLF.");
+        if text.is_empty() || text.starts_with('#') {
             continue;
         }
         let text = text.replace(r"\:", ":").replace(r"\=", "=");
