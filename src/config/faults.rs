@@ -35,11 +35,11 @@ impl fmt::Display for Faults {
             write!(f, "{fault}\n\n")?;
         }
         match self.count {
-            1 => write!(f, "The settings have 1 fault."),
+            1 => write!(f, "The settings have 1 error."),
             count if count > self.shown.len() => {
-                write!(f, "The settings have {count} faults; these are the first {}.", self.shown.len())
+                write!(f, "The settings have {count} errors; these are the first {}.", self.shown.len())
             }
-            count => write!(f, "The settings have {count} faults."),
+            count => write!(f, "The settings have {count} errors."),
         }
     }
 }

@@ -25,7 +25,7 @@ pub enum Fault {
     /// The client is sent `answer`, and then nothing.
     #[error("{refusal}")]
     LoginRefused { refusal: Refusal, answer: Vec<u8> },
-    #[error("the client sent SASL, but kafgate logs in for it; give it no SASL, or lend it no login")]
+    #[error("the client sent SASL, but kafgate logs in for it; turn off the client's SASL, or kafgate's login for it")]
     LoginNotWanted,
     #[error("the client sent {0} before a login; the brokers need SASL")]
     NotLogin(Api),
@@ -75,7 +75,7 @@ impl Fault {
 
 fn why_denied(key: i16) -> &'static str {
     match api::DELEGATION_TOKENS.contains(&key) {
-        true => "is in deny_apis, or would use a login or certificate that kafgate has lent it",
+        true => "is in deny_apis, or would use one of kafgate's logins or certificates",
         false => "is in deny_apis",
     }
 }

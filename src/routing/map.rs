@@ -22,7 +22,7 @@ pub enum Extent {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "it belongs to another cluster, {seen:?}, and kafgate holds {held:?}; fix the address or, if the cluster was \
+    "it belongs to another cluster, {seen:?}, and kafgate serves {held:?}; fix the address or, if the cluster was \
      replaced, set cluster_id or restart kafgate"
 )]
 pub struct OtherCluster {

@@ -13,7 +13,7 @@ use crate::config::{BrokerPorts, Cluster};
 /// An endpoint that its broker would lose.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "clients hold {advertised} for broker {node} of cluster {cluster:?}, and it would pass to {new_holder}.\n\
+    "clients dial {advertised} for broker {node} of cluster {cluster:?}, and it would pass to {new_holder}.\n\
      This pin keeps it:\n[[cluster.broker]]\nid = {node}\nlisten = \"{listen}\"\nadvertise = \"{advertised}\""
 )]
 pub struct Reassignment {

@@ -115,7 +115,9 @@ impl Timeouts {
 
 fn cut_short(ordered: &Ending) -> Ending {
     match ordered.reason {
-        CloseReason::Drained => Ending::new(CloseReason::DrainDeadline, "a response was still owed at drain.deadline"),
+        CloseReason::Drained => {
+            Ending::new(CloseReason::DrainDeadline, "a response was still outstanding at drain.deadline")
+        }
         _ => ordered.clone(),
     }
 }

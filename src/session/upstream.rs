@@ -147,7 +147,10 @@ impl Session {
         let map = match async { Connection::adopt(broker).await?.cluster_map().await }.await {
             Ok(map) => map,
             Err(error) => {
-                return Ending::new(CloseReason::NoRoute, format_args!("a borrowed session got no map: {error}"));
+                return Ending::new(
+                    CloseReason::NoRoute,
+                    format_args!("Metadata failed on a borrowed session: {error}"),
+                );
             }
         };
         let checked = cluster.routes().check_cluster(&map);
@@ -155,12 +158,12 @@ impl Session {
         if let Err(other) = checked {
             return Ending::new(CloseReason::WrongCluster, other);
         }
-        Ending::new(CloseReason::Borrowed, "its login served to learn the routes, and the client will reconnect")
+        Ending::new(CloseReason::Borrowed, "kafgate used its login to learn the routes; the client reconnects")
     }
 }
 
 fn outdated() -> Ending {
-    Ending::new(CloseReason::Reconfigured, "the login or certificate that it was lent is no longer in the config")
+    Ending::new(CloseReason::Reconfigured, "its login or certificate for the brokers is no longer in the config")
 }
 
 fn no_token(error: TokenError) -> Ending {

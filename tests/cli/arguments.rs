@@ -60,7 +60,7 @@ fn faults_of_flags_come_at_once_and_speak_of_flags() {
         "set `--advertise`",
         "--mode vip",
         "`--bootstrap k1:9092,k2:9092`",
-        "4 faults",
+        "4 errors",
     ]);
 }
 

@@ -76,9 +76,9 @@ fn names_may_hold_commas_in_an_array() {
 fn an_identity_is_lent_on_an_open_listener_only_to_clients_that_entries_select() {
     let open = |settings: String| format!("listen = '10.0.0.5:9092'\n{settings}");
     let lent = "upstream.sasl = { mechanism = 'PLAIN', username = 'a', password_env = 'A' }";
-    assert_fault(&open(with(&format!("{{ name = 'a', {lent} }}"))), &["lends its identity to everyone"]);
+    assert_fault(&open(with(&format!("{{ name = 'a', {lent} }}"))), &["would act as this entry's"]);
     cluster(&open(with(&format!("{{ name = 'a', from = '10.1.0.0/16', {lent} }}"))));
     let to_all = |entries| open(with(entries).replace("'P'", "'P', log_in_clients = true"));
     cluster(&to_all("{ name = 'a', from = '10.1.0.0/16' }"));
-    assert_fault(&to_all("{ name = 'a', from = '10.1.0.0/16' }, { name = 'rest' }"), &["lends kafgate's identity"]);
+    assert_fault(&to_all("{ name = 'a', from = '10.1.0.0/16' }, { name = 'rest' }"), &["would act as kafgate"]);
 }

@@ -23,7 +23,7 @@ fn each_example_passes_check_and_gives_clients_the_line_that_it_promises() {
         sandbox.write(&name, &text);
         let outcome = sandbox.run(&format!("SSL_CERT_FILE=tls/brokers.pem check --config {name}"));
         if name == "msk-iam.toml" && !cfg!(feature = "aws-msk-iam") {
-            outcome.fails_with(&["--features aws-msk-iam", "have 1 fault"]);
+            outcome.fails_with(&["--features aws-msk-iam", "have 1 error"]);
             continue;
         }
         let promised = text.split_whitespace().find(|word| word.starts_with("bootstrap.servers=")).unwrap();

@@ -25,7 +25,7 @@ listen = '10.0.0.7:9092'";
     let places = report.lines().filter_map(|line| line.trim().strip_prefix("--> kafgate.toml:"));
     assert_eq!(places.collect::<Vec<_>>(), ["1:11", "3:9", "7:3", "9:10", "10:1", "11:14", "12:1"], "{report}");
     assert_eq!(report.matches("= help: ").count(), 7);
-    assert!(report.ends_with("The settings have 7 faults."));
+    assert!(report.ends_with("The settings have 7 errors."));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_file_that_is_no_config_gets_a_short_answer() {
     sandbox.run("check --config absent.toml").fails_with(&["absent.toml cannot be read"]);
     sandbox.check("").fails_with(&["no cluster is configured", "[[cluster]]"]);
     sandbox.check(&"#".repeat(2 << 20)).fails_with(&["limit of 1 MiB"]);
-    sandbox.check(&"what is this\n".repeat(1000)).fails_with(&["1000 faults; these are the first 50"]);
+    sandbox.check(&"what is this\n".repeat(1000)).fails_with(&["1000 errors; these are the first 50"]);
     sandbox.write("latin.toml", b"[[cluster]]\n# caf\xe9\n");
     sandbox.run("check -c latin.toml").fails_with(&["not UTF-8 (line 2)"]);
 }

@@ -20,7 +20,7 @@ fn an_identity_is_not_lent_on_an_open_listener() {
             format!("plaintext_clients = true{REMOTE_PIN}"),
             "proxy_protocol_from = '127.0.0.1'".to_owned(),
         ] {
-            assert_fault(&format!("{lender}{opening}"), &["kafgate.toml:3", "lends kafgate's identity", "`allow`"]);
+            assert_fault(&format!("{lender}{opening}"), &["kafgate.toml:3", "would act as kafgate", "`allow`"]);
         }
     }
 }

@@ -54,9 +54,7 @@ function causes(cluster) {
   const lacksLogin = cluster.blind && !cluster.login_problem;
   const seeds = cluster.reachable ? [] : cluster.seeds;
   return [
-    ...(lacksLogin
-      ? [problem("", "No login", "the brokers give kafgate no map, so it learns routes from clients")]
-      : []),
+    ...(lacksLogin ? [problem("", "No login", "kafgate cannot fetch Metadata, so it learns routes from clients")] : []),
     ...seeds.flatMap((seed) => (seed.problem ? problem("bad", `Seed ${seed.address}`, seed.problem) : [])),
     ...[...Map.groupBy(cluster.brokers, (broker) => broker.problem)].flatMap(([cause, brokers]) =>
       cause ? problem(STATES[brokers[0].state].tone, named(brokers), cause) : [],

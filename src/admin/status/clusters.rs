@@ -148,7 +148,7 @@ fn judge(routes: &Snapshot, id: NodeId, broker: &Broker) -> (BrokerState, Option
     const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
     let (state, problem) = match (&broker.state, routes.ports.rival(&routes.config, id)) {
         (State::Unroutable(reason), _) => (BrokerState::Unroutable, reason.to_string()),
-        _ if !broker.is_present() => (BrokerState::Absent, "the cluster's map no longer lists it".to_owned()),
+        _ if !broker.is_present() => (BrokerState::Absent, "the cluster no longer lists it".to_owned()),
         (_, Some(rival)) if routes.lacks_port(broker) => {
             (BrokerState::Portless, format!("broker {rival} has its port; {FIX}"))
         }

@@ -114,8 +114,7 @@ fn check_selectors(table: &Table, selectors: &Selectors, cluster: &Cluster) {
         _ => table.forbid(&of_certificate, "while clients show no certificate", "set `client_ca` in [cluster.tls]"),
     }
     if cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients) {
-        let fix =
-            "select by `from`, `subject` or `san`, or lend a login to single entries in place of `log_in_clients`";
+        let fix = "select by `from`, `subject` or `san`, or give single entries a login in place of `log_in_clients`";
         table.forbid(&of_login, "with `log_in_clients`, as clients then send no login", fix);
     }
     for key in of_upstream.into_iter().filter(|key| selectors.need_login() && table.node(key).is_some()) {

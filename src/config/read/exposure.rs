@@ -37,7 +37,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
     let lends = |entry: &ClientEntry| entry.upstream.login.is_some() || entry.upstream.certificate.is_some();
     for (entry, table) in cluster.clients.entries.iter().zip(entry_tables) {
         if lends(entry) && !is_selective(entry) && table.is_valid() && !table.has(key::client::act_as) {
-            let problem = format!("this entry lends its identity to everyone who can reach {open}");
+            let problem = format!("everyone who can reach {open} would act as this entry's login or certificate");
             table.fault(
                 key::client::name,
                 problem,
@@ -55,7 +55,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
         let setting = upstream.node(section).and_then(|node| node.children().iter().find(|entry| entry.is(key.name())));
         table.findings.add_rule(
             setting.map_or(upstream.place(section), |node| &node.place),
-            format!("{} lends kafgate's identity to everyone who can reach {open}", name(key)),
+            format!("with {}, everyone who can reach {open} would act as kafgate", name(key)),
             format!(
                 "limit who gets in with {} (a /0 is no limit), require client certificates with {}, or listen on loopback alone",
                 name(key::allow),

@@ -40,7 +40,7 @@ const SINGLE_SEED: Kind = Kind::info(
 const LEADERLESS: Kind = Kind::info(
     Code::Leaderless,
     "Any broker serves any partition",
-    "None. As in WarpStream and Bufstream, brokers may share an address, and no request goes astray.",
+    "None. As in WarpStream and Bufstream, brokers may share an address, and no request reaches a wrong one.",
 );
 
 const SAME_LISTENERS: &str = "Give every broker a listener of the same name, and forward each address to that \
@@ -118,7 +118,7 @@ impl Judge<'_> {
         let astray = ours().any(|answer| answer.identity.rules_out(broker));
         let seen = match (astray, twin) {
             (true, Some(twin)) => format!("{twin}; {}", landings(probe)),
-            (true, None) => format!("leads astray: {}", landings(probe)),
+            (true, None) => format!("reaches another broker:  {}", landings(probe)),
             (false, Some(twin)) if ours().any(|answer| answer.identity == Identity::Unknown) => twin,
             (false, _) => return false,
         };

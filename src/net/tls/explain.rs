@@ -102,7 +102,7 @@ fn fix(fault: &CertificateError, leg: Leg) -> String {
         Revoked => format!(" in `crl` of {table}"),
         UnknownRevocationStatus => format!("; add that CA's list to `crl` of {table}"),
         NotValidForNameContext { .. } => ". The name checked is the one in `bootstrap` or the one that the broker \
-                                          advertises, also under a `dial` override or a pin"
+                                          advertises, also under a dial rule or a pin"
             .to_owned(),
         InvalidPurpose => format!("; issue it again with {purpose}"),
         _ => String::new(),
