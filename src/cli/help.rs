@@ -31,7 +31,7 @@ Examples:
   Through a bastion, after `ssh -D 1080 bastion`:
     kafgate run --bootstrap k1.internal:9092 --proxy socks5://127.0.0.1:1080
 
-  Several clusters, pins and limits need a file:
+  Several clusters, client entries, pins and limits need a file:
     kafgate run --config kafgate.toml
 
 A flag overrides its variable, and both override the file.
@@ -49,7 +49,8 @@ Examples:
     kafgate check --config kafgate.toml --client user=billing,from=10.30.0.2
 
 It takes the flags and variables of `run`. The exit status is 0 if all is well, and 1 if not.
-With --client it is 0 if the client is admitted, 1 if it is refused, and 2 if the answer is unknown.";
+With --client it is 0 if the client is admitted, 1 if it is refused, and 2 if the config is wrong
+or the answer depends on a key that was not given.";
 
 pub const STATUS_EXAMPLES: &str = "\
 Examples:
@@ -78,12 +79,12 @@ Examples:
   End the sessions of a user whose password has leaked:
     kafgate disconnect --config /etc/kafgate/kafgate.toml --user billing
 
-  Those of one certificate, from one address:
+  End the sessions of one certificate, from one address:
     kafgate disconnect --token-file admin.token --subject CN=billing,O=Example --client 10.20.0.7
 
-A session must match every filter; `kafgate status` with the same ones shows what would end.
-It always needs the admin token. The client can connect again, unless a client entry denies it.
-The exit status is 0 if kafgate carried it out, even if no session matched, 1 if not, and 2 for bad usage.";
+A session must match every filter; `kafgate status` with the same filters shows what would end.
+This command always needs the admin token. The client can connect again, unless an entry denies it.
+The exit status is 0 even if no session matched. It is 1 on failure, and 2 for bad usage.";
 
 pub const RELOAD_EXAMPLES: &str = "\
 Examples:
@@ -93,7 +94,7 @@ Examples:
   One of several:
     kafgate reload --pid 4711
 
-It does what SIGHUP does, and waits for the outcome. Run it as root or as kafgate's own user, on Linux.
+It does what SIGHUP does, and waits for the outcome. Run it as root or as kafgate's user, on Linux.
 The exit status is 0 if the config was applied, 1 if not, and 2 for bad usage.";
 
 pub const DOCTOR_EXAMPLES: &str = "\
@@ -104,7 +105,7 @@ Examples:
   One topic and one group:
     kafgate doctor --bootstrap k1:9092 --topic orders --group billing
 
-  Also look for a balancer that cuts quiet connections:
+  Also look for a load balancer that cuts quiet connections:
     kafgate doctor --bootstrap k1:9092 --hold 6m
 
 The exit status is 1 if it finds an error, 2 for bad usage, and otherwise 0.";
@@ -114,8 +115,9 @@ Examples:
   kafgate compare --bootstrap k1:9092
   kafgate compare --bootstrap k1:9093 --command-config client.properties --json
 
-It must reach every broker. It creates one topic and one group, named kafgate-compare-..., and removes them,
-also after Ctrl-C.";
+It must reach every broker. It creates one topic and one group, named kafgate-compare-..., and
+removes them, even after Ctrl-C.
+The exit status is 0 after a comparison, 1 on failure, 2 for bad usage, and 130 after Ctrl-C.";
 
 pub const COMPLETIONS_EXAMPLES: &str = "\
 Examples:

@@ -16,11 +16,11 @@ use super::spelling::fold;
 
 table! {
     Key::new(""), "",
-    threads.flag(Process, 6, "threads", One("COUNT"), "Threads that move bytes [default: one for each core]");
+    threads.flag(Process, 6, "threads", One("COUNT"), "Threads that relay traffic [default: one for each core]");
     splice.flag(Process, 7, "no-splice", Nothing(false), "Copy all bytes, and never use splice(2)");
     admin {
-        listen.flag(Process, 1, "admin", One("IP:PORT"), "Health, metrics and status, or off [default: 127.0.0.1:9180]");
-        token_file.flag(Process, 2, "admin-token-file", One("FILE"), "A file with the token that guards sessions and real addresses");
+        listen.flag(Process, 1, "admin", One("IP:PORT"), "Where to serve health checks, metrics and status, or off [default: 127.0.0.1:9180]");
+        token_file.flag(Process, 2, "admin-token-file", One("FILE"), "A file with the token that status and disconnect must send");
         token_env.flag(Process, 3, "admin-token-env", One("VARIABLE"), "A variable with that token");
     };
     log {
@@ -53,13 +53,13 @@ table! {
         listen.flag(Endpoints, 2, "listen", One("IP:PORT"), "The bootstrap port; broker ports are bound on the same IP [default: 127.0.0.1:9092]");
         advertise.flag(Endpoints, 3, "advertise", One("HOST[:PORT]"), "The host that clients dial; {id} stands for a broker's id [default: the IP of --listen]");
         advertise_bootstrap.flag(Endpoints, 4, "advertise-bootstrap", One("HOST[:PORT]"), "What clients put in bootstrap.servers, if not the host of --advertise");
-        broker_ports.flag(Endpoints, 5, "broker-ports", One("RANGE"), "A port for each broker, or sni for one TLS port [default: 30000-30099]");
+        broker_ports.flag(Endpoints, 5, "broker-ports", One("RANGE"), "The range from which each broker gets a port, or sni for one TLS port, or none [default: 30000-30099]");
         advertise_ports.flag(Endpoints, 6, "advertise-ports", One("RANGE"), "The broker ports as clients see them, behind NAT");
         dial.flag(Dialling, 1, "dial", Many("FROM=TO"), "Dial TO for a broker that advertises FROM, such as kafka:9092=localhost:19092; * matches any part of a host");
-        mode.flag(Endpoints, 10, "mode", One("MODE"), "per-broker, or shared-vip to show what one shared address does [default: per-broker]");
+        mode.flag(Endpoints, 10, "mode", One("MODE"), "per-broker, or shared-vip, which breaks clients on purpose as one shared address does [default: per-broker]");
         vip_landing.flag(Endpoints, 11, "vip-landing", One("KIND"), "Which broker gets each shared-vip connection: round-robin or floating [default: round-robin]");
         leaderless.flag(Endpoints, 12, "leaderless", Nothing(true), "Any broker serves any partition, as in WarpStream or Bufstream, so brokers may share an address");
-        idle_timeout.flag(Endpoints, 9, "idle-timeout", One("TIME"), "Close a session that is silent and awaits nothing, or off [default: 1h]");
+        idle_timeout.flag(Endpoints, 9, "idle-timeout", One("TIME"), "Close a session after this long with no traffic and no request in flight, or off [default: 1h]");
         dead_peer_timeout;
         close_timeout;
         discovery_interval;
@@ -77,12 +77,12 @@ table! {
             key_password_file.flag(Access, 6, "tls-key-password-file", One("FILE"), "A file with the key's password");
             key_password_env.flag(Access, 7, "tls-key-password-env", One("VARIABLE"), "A variable with the key's password");
             client_ca.flag(Access, 8, "tls-client-ca", One("FILE"), "Ask clients for a certificate from this CA");
-            client_auth.flag(Access, 9, "tls-client-auth", One("RULE"), "Whether that certificate is required or optional [default: required]");
+            client_auth.flag(Access, 9, "tls-client-auth", One("RULE"), "required, optional or off [default: required, with --tls-client-ca]");
             crl.flag(Access, 10, "tls-crl", One("FILE"), "Refuse the clients whose certificates these lists revoke");
             passthrough;
         };
         upstream {
-            connect_timeout.flag(Dialling, 2, "connect-timeout", One("TIME"), "The limit for one dial, with its tunnel and TLS [default: 10s]");
+            connect_timeout.flag(Dialling, 2, "connect-timeout", One("TIME"), "How long connecting to a broker may take, with DNS, the tunnel and TLS [default: 10s]");
             proxy.flag(Dialling, 3, "proxy", One("URL"), "Reach brokers through socks5://HOST:PORT or http://HOST:PORT");
             proxy_username.flag(Dialling, 4, "proxy-username", One("NAME"), "The user name for that proxy");
             proxy_password_file.flag(Dialling, 5, "proxy-password-file", One("FILE"), "A file with that user's password");
@@ -99,7 +99,7 @@ table! {
             };
             sasl {
                 mechanism.flag(BrokerSecurity, 7, "sasl-mechanism", One("NAME"), "kafgate's own login: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM");
-                log_in_clients.flag(BrokerSecurity, 13, "log-in-clients", Nothing(true), "Also use that login for clients' connections; clients must then not use SASL");
+                log_in_clients.flag(BrokerSecurity, 13, "log-in-clients", Nothing(true), "Log every client in as that user; clients must then not use SASL");
                 username.flag(BrokerSecurity, 8, "sasl-username", One("NAME"), "The user, for PLAIN and SCRAM");
                 password_file.flag(BrokerSecurity, 9, "sasl-password-file", One("FILE"), "A file with that user's password");
                 password_env.flag(BrokerSecurity, 10, "sasl-password-env", One("VARIABLE"), "A variable with that user's password");
