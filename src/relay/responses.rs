@@ -11,6 +11,8 @@ use crate::wire::{Cursor, Foreign, Layout, Walked, Walker, WireError, sasl, vers
 /// A response up to this size is held whole, so its leader hints can be rewritten and not just removed. It fits a
 /// leader change of 1,000 partitions, and is too small to be worth streaming.
 pub(super) const HELD_WHOLE: usize = 64 << 10;
+/// With less than this missing, it is cheaper to wait for a response than to pass it on in parts.
+const WORTH_STREAMING: usize = 32 << 10;
 /// Java's producer has up to five requests in flight.
 const USUAL_DEPTH: usize = 8;
 /// Memory that a turn may use without asking the budget. What is left at its end is counted.
@@ -143,6 +145,10 @@ impl Relay {
             (_, Layout::Unread) => Ok(Step::Pass(size)),
             (_, Layout::AddressesInFront) => self.rewrite_front(api, input, size, context),
             (_, layout) if size <= HELD_WHOLE.min(context.limits().held_response_size) => {
+                let is_far_from_whole = size >= input.len() + WORTH_STREAMING;
+                if is_far_from_whole && Walker::new(api).walk(input, size, |_| {}) == Ok(Walked::NoRoomForHints) {
+                    return Ok(Step::Pass(size));
+                }
                 self.rewrite_whole(api, layout, hold(input, size, context)?, context)
             }
             (_, layout) => {
@@ -185,6 +191,7 @@ impl Relay {
                         *left -= at;
                         return Ok(Step::Pass(at));
                     }
+                    Ok(Walked::NoRoomForHints) => (Step::Pass(*left), Awaiting::Frame),
                     _ if layout == Layout::ErrorsOnly => (Step::Pass(*left), Awaiting::Frame),
                     Ok(Walked::Done(at)) if at < *left => {
                         (Step::Pass(at), Awaiting::Hints { layout, size: *left - at })
@@ -210,7 +217,7 @@ impl Relay {
         if layout == Layout::ErrorsOnly {
             return Ok(Step::Pass(frame.len()));
         }
-        let (Walked::Done(tail) | Walked::Paused(tail)) = walked?;
+        let (Walked::Done(tail) | Walked::Paused(tail)) = walked? else { return Ok(Step::Pass(frame.len())) };
         let Some(hints) = Hints::read(layout, &frame[tail..])? else { return Ok(Step::Pass(frame.len())) };
         let endpoint = self.observe(&hints.addresses, frame.len(), Extent::Part, context)?;
         let mut rewritten = [&frame[..tail], &hints.rewritten(endpoint)].concat();

@@ -65,7 +65,7 @@ impl<'a> Cursor<'a> {
         self.array().map(i32::from_be_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u32, WireError> {
         let mut value = 0;
         for shift in [0, 7, 14, 21, 28] {
@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The length of an array or of a run of bytes; null counts as empty.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self) -> Result<usize, WireError> {
         Ok(if self.flexible { self.varint()?.saturating_sub(1) as usize } else { self.i32()?.max(0) as usize })
     }

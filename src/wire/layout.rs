@@ -46,7 +46,7 @@ const FETCH: &[Field] = &[
     Fixed(4 + 2 + 4), // throttle, error, session
     Array(&[UUID, Array(FETCH_PARTITION), Tags]),
 ];
-const FETCH_PARTITION: &[Field] = &[
+pub(super) const FETCH_PARTITION: &[Field] = &[
     Fixed(4 + 2 + 3 * 8),      // index, error, three offsets
     Array(&[Fixed(16), Tags]), // aborted transactions
     Fixed(4),                  // preferred replica

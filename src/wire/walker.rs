@@ -2,12 +2,15 @@
 //!
 //! Record bytes can look like anything, so only a forward walk finds the tail.
 
-use super::api::Api;
-use super::layout::{Field, fields_before_hints};
+use super::api::{Api, FETCH};
+use super::layout::{FETCH_PARTITION, Field, fields_before_hints};
 use super::{Cursor, WireError};
 
 /// The response, a topic, a partition, an array within it, and that array's tagged fields.
 const DEEPEST: usize = 5;
+const PARTITION_DEPTH: usize = 2;
+/// What follows a fetch's last records at the least: no tags for their partition, their topic and the response.
+const BARE_END: usize = 3;
 
 #[derive(Debug)]
 pub struct Walker {
@@ -31,6 +34,8 @@ pub enum Walked {
     Paused(usize),
     /// The hints start here.
     Done(usize),
+    /// The last records end so near to the frame's end that no hint fits after them. Those bytes are not read.
+    NoRoomForHints,
 }
 
 impl Walker {
@@ -53,6 +58,11 @@ impl Walker {
             let Some(field) = level.fields.get(level.next as usize) else {
                 if level.items_after > 0 {
                     level = Level { next: 0, items_after: level.items_after - 1, ..level };
+                    if (self.api.key, self.depth) == (FETCH, PARTITION_DEPTH) {
+                        while level.items_after > 0 && self.skip_plain_partition(&mut cursor) {
+                            level.items_after -= 1;
+                        }
+                    }
                 } else if self.depth > 0 {
                     self.depth -= 1;
                     level = self.levels[self.depth];
@@ -63,6 +73,9 @@ impl Walker {
             };
             let field_start = cursor.position();
             match self.read(field, &mut cursor, &mut on_produce_error) {
+                Ok(_) if cursor.left() == BARE_END && self.is_at_last_records(field, level) => {
+                    return Ok(Walked::NoRoomForHints);
+                }
                 Ok((_, 0)) => level.next += 1,
                 Ok((fields, items)) => {
                     self.levels[self.depth] = Level { next: level.next + 1, ..level };
@@ -76,6 +89,23 @@ impl Walker {
                 Err(malformed) => return Err(malformed),
             }
         }
+    }
+
+    /// Passes a fetch's partition if it is all there, with no aborted transactions or tags. The compiler knows these
+    /// fields, so this is nearly twice as fast as the general walk.
+    #[inline(always)]
+    fn skip_plain_partition(&self, cursor: &mut Cursor<'_>) -> bool {
+        let mut ahead = cursor.clone();
+        for field in FETCH_PARTITION {
+            let Ok((_, 0)) = self.read(field, &mut ahead, &mut |_| {}) else { return false };
+        }
+        *cursor = ahead;
+        true
+    }
+
+    fn is_at_last_records(&self, field: &Field, level: Level) -> bool {
+        let is_last = level.items_after == 0 && self.levels[..self.depth].iter().all(|outer| outer.items_after == 0);
+        self.api.key == FETCH && matches!(field, Field::Records) && is_last
     }
 
     /// Reads one field. For an array that is only its count, and the items are returned to be walked.

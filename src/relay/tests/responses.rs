@@ -11,7 +11,8 @@ use proptest::test_runner::{Config, RngSeed};
 use super::samples::{Address, Samples, gate, real};
 use super::*;
 use crate::relay::responses::HELD_WHOLE;
-use crate::wire::api::newest_version;
+use crate::wire::api::{Api, newest_version};
+use crate::wire::{Walked, Walker};
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -70,19 +71,14 @@ where
 /// So no look at a large response's two ends can stand in for the walk, however much of them it takes in.
 #[test]
 fn hints_are_found_in_a_response_whose_two_ends_are_those_of_one_without() {
-    let fetch = |sizes: [usize; 3]| {
-        let partition = |size| fetch_response::PartitionData::default().with_records(Some(vec![7; size].into()));
-        let topic = fetch_response::FetchableTopicResponse::default().with_partitions(sizes.map(partition).into());
-        FetchResponse::default().with_responses(vec![topic])
-    };
     let (end, (host, port)) = (200_000, real(1));
-    let without = |middle| response(17, 1, &fetch([300_000, middle, 100_000]));
+    let without = |middle| response(17, 1, &fetch_of(&[300_000, middle, 100_000]));
     let hint = fetch_response::NodeEndpoint::default().with_host(host.clone()).with_port(port);
     let imitation = Bytes::from(without(end)).slice(without(end).len() - end..);
     let with = response(
         17,
         1,
-        &fetch([300_000, end, 0]).with_node_endpoints(vec![hint]).with_unknown_tagged_field(5, imitation),
+        &fetch_of(&[300_000, end, 0]).with_node_endpoints(vec![hint]).with_unknown_tagged_field(5, imitation),
     );
     let without = without(end + with.len() - without(end).len());
     assert!(with[..end] == without[..end] && with[with.len() - end..] == without[with.len() - end..]);
@@ -90,6 +86,24 @@ fn hints_are_found_in_a_response_whose_two_ends_are_those_of_one_without() {
     let mut session = Session::new(Purpose::Proxy, &[4096]);
     session.send(&request(17, 1, &FetchRequest::default())).unwrap();
     assert!(!session.answer(&with).unwrap().windows(host.len()).any(|bytes| bytes == host.as_bytes()));
+}
+
+/// One topic, with records of these sizes that end as a response without hints does.
+fn fetch_of(sizes: &[usize]) -> FetchResponse {
+    let partition = |&size| fetch_response::PartitionData::default().with_records(Some(vec![0; size].into()));
+    let topic =
+        fetch_response::FetchableTopicResponse::default().with_partitions(sizes.iter().map(partition).collect());
+    FetchResponse::default().with_responses(vec![topic])
+}
+
+#[test]
+fn a_fetch_with_no_room_after_its_last_records_passes_at_its_first_bytes() {
+    for size in [40_000, HELD_WHOLE, 1 << 20] {
+        let (mut session, sent) = (Session::new(Purpose::Proxy, &[1]), response(17, 1, &fetch_of(&[0, 20, size])));
+        session.send(&request(17, 1, &FetchRequest::default())).unwrap();
+        assert_eq!(session.relay.on_response(&sent[..200], &mut session.context).unwrap(), Step::Pass(sent.len()));
+        assert!(!session.relay.owes_response());
+    }
 }
 
 fn decode<R: Decodable + HeaderVersion>(version: i16, frame: &[u8]) -> R {
@@ -142,6 +156,38 @@ proptest! {
     #[test]
     fn share_acknowledge_hints_are_rewritten_or_blanked(case in cases()) {
         check::<ShareAcknowledgeRequest>(&case, Samples::share_acknowledge, strip!());
+    }
+
+    /// With a port that is a multiple of 256 and no rack, hints end in the same three zeros as a response without any.
+    #[test]
+    fn only_a_fetch_with_nothing_after_its_last_records_passes_without_a_look_at_its_end(
+        case in cases(),
+        sizes in prop::collection::vec(prop_oneof![0..9usize, 30_000..70_000usize], 1..4),
+        hints in prop_oneof![Just(0), Just(1), Just(15_000)],
+        extra in 0..10,
+    ) {
+        let (host, _) = real(1);
+        let hint = fetch_response::NodeEndpoint::default().with_host(host.clone()).with_port(36 * 256);
+        let (mut sent, zeros) = (fetch_of(&sizes).with_node_endpoints(vec![hint; hints]), Bytes::from(vec![0; sizes[0]]));
+        let topic = &mut sent.responses[0];
+        match extra {
+            0 => _ = topic.partitions.last_mut().unwrap().unknown_tagged_fields.insert(9, zeros),
+            1 => _ = topic.unknown_tagged_fields.insert(9, zeros),
+            2 => _ = sent.unknown_tagged_fields.insert(9, zeros),
+            3 => sent.responses.push(Default::default()),
+            _ => {}
+        }
+        let frame = response(17, 1, &sent);
+        let walked = Walker::new(Api { key: 1, version: 17 }).walk(&frame, frame.len(), |_| {}).unwrap();
+        prop_assert_eq!(walked == Walked::NoRoomForHints, hints == 0 && extra > 3);
+
+        let mut session = Session::new(Purpose::Proxy, &case.reads);
+        session.send(&request(17, 1, &FetchRequest::default())).unwrap();
+        let got = session.answer(&frame).unwrap();
+        let FetchResponse { responses, node_endpoints, .. } = decode(17, &got);
+        prop_assert!(responses == sent.responses && node_endpoints.iter().all(|hint| hint.host != host));
+        prop_assert_eq!(node_endpoints.len(), if frame.len() <= HELD_WHOLE { hints } else { 0 });
+        prop_assert!(hints > 0 || got == frame);
     }
 
     #[test]
