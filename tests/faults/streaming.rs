@@ -141,7 +141,9 @@ fn fetches_of_any_mix_of_partitions_lose_their_hints_and_nothing_else(path: Data
     let hint = fetch_response::NodeEndpoint::default().with_node_id(1.into()).with_host(text(&real.ip().to_string()));
     for _ in 0..150 {
         let mut sizes = vec![70_000];
-        sizes.extend((0..random.usize(..25)).map(|_| [0, 0, 900, 33_000, 40_000, 250_000][random.usize(..6)]));
+        let (most, kinds): (_, &[usize]) =
+            if random.bool() { (25, &[0, 0, 900, 33_000, 40_000, 250_000]) } else { (400, &[0, 200, 8000, 9000]) };
+        sizes.extend((0..random.usize(..most)).map(|_| kinds[random.usize(..kinds.len())]));
         random.shuffle(&mut sizes);
         let partition = |size| fetch_response::PartitionData::default().with_records(Some(all.slice(..size)));
         let topic = fetch_response::FetchableTopicResponse::default();

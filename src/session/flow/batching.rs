@@ -24,17 +24,28 @@ pub(super) struct Batch {
     worth_from: usize,
 }
 
+/// What kafgate does with each byte of a batch.
+#[derive(Clone, Copy)]
+pub(super) enum Work {
+    Splice,
+    /// It copies them to read the headers among them, and then splices.
+    Walk,
+    Copy,
+}
+
 impl Batch {
-    pub fn choose(is_spliced: bool, is_contended: bool) -> Self {
-        let (size, worth_from) = match (is_spliced, is_contended) {
+    pub fn choose(work: Work, is_contended: bool) -> Self {
+        let (size, worth_from) = match (work, is_contended) {
             // This saves a twentieth more on frames of 1 MiB, but would delay a lone session.
-            (true, true) => (1 << 20, 64 << 10),
-            // This saves a third of the CPU on frames of 1 MiB.
-            (true, false) => (512 << 10, 256 << 10),
+            (Work::Splice | Work::Walk, true) => (1 << 20, 64 << 10),
+            // This saves two fifths of the CPU on frames of 5 MiB.
+            (Work::Splice, false) => (512 << 10, 256 << 10),
+            // A shorter frame is a sixth faster if it is walked while the rest of it arrives.
+            (Work::Walk, false) => (512 << 10, 1 << 20),
             // This saves a quarter where TLS comes a record at a time, and half as much saves only a tenth.
-            (false, true) => (512 << 10, 64 << 10),
+            (Work::Copy, true) => (512 << 10, 64 << 10),
             // Copying or encrypting a batch takes so long that a lone frame is better passed on as it comes.
-            (false, false) => (0, usize::MAX),
+            (Work::Copy, false) => (0, usize::MAX),
         };
         Self { size, worth_from }
     }

@@ -5,17 +5,17 @@
 //! |---|---|
 //! | Anything small, or under TLS | One read, of all that is ready |
 //! | A long run that is cleared | A splice |
-//! | The head of a long frame, or a response that must be walked | A peek, and then a splice if the judge has changed nothing |
-//! | A response with long runs between its headers | A look ahead at each header, and then one splice |
+//! | The head of a long frame | A peek, and then a splice if the judge has changed nothing |
+//! | The rest of a response that must be walked | A look ahead at its headers, and then one splice |
 
 use std::io;
 use std::task::{Context, Poll, ready};
 
 use tokio::net::TcpStream;
 
-use super::batching::{Batch, Batching};
+use super::batching::{Batch, Batching, Work};
 use super::contention::{is_contended, note_large_intake};
-use super::look_ahead::{self, GLANCE, PLAIN_TAIL};
+use super::look_ahead::{self, GLANCE, PLAIN_TAIL, WINDOW};
 use super::{Flow, Sink, Source};
 use crate::net::{Buffer, Pipe, Stream, sys};
 
@@ -57,6 +57,15 @@ pub(super) struct Intake {
     batching: Batching,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Splicing {
+    Possible,
+    /// A leg has TLS, or the sink is not open.
+    Impossible,
+    /// The config says so, perhaps for a kernel that also mishandles batches.
+    TurnedOff,
+}
+
 enum Way {
     Read,
     Peek,
@@ -64,18 +73,25 @@ enum Way {
 }
 
 impl Flow {
+    pub(super) fn splicing(&self, source: &Stream, sink: Option<&Stream>, may_splice: bool) -> Splicing {
+        match (source, sink) {
+            _ if !may_splice => Splicing::TurnedOff,
+            (Stream::Plain(_), Some(Stream::Plain(_))) if self.sink == Sink::Open => Splicing::Possible,
+            _ => Splicing::Impossible,
+        }
+    }
+
     /// Comes before each intake.
-    pub(super) fn poll_batch(
-        &mut self,
-        cx: &mut Context<'_>,
-        source: &Stream,
-        sink: Option<&Stream>,
-        may_splice: bool,
-    ) -> Poll<()> {
+    pub(super) fn poll_batch(&mut self, cx: &mut Context<'_>, source: &Stream, splicing: Splicing) -> Poll<()> {
         // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
-        if self.intake.peeked == 0 {
+        if splicing != Splicing::TurnedOff && self.intake.peeked == 0 {
             let sure_to_come = source.yet_to_receive(self.sure_to_come());
-            let batch = Batch::choose(may_splice && self.joins_plain(source, sink), sure_to_come > 0 && is_contended());
+            let work = match splicing {
+                Splicing::Possible if self.frame_rest >= GLANCE && !self.has_long_runs() => Work::Walk,
+                Splicing::Possible => Work::Splice,
+                _ => Work::Copy,
+            };
+            let batch = Batch::choose(work, sure_to_come > 0 && is_contended());
             ready!(self.intake.batching.poll_batch(cx, source.tcp(), sure_to_come, self.intake.caught_up, batch));
         }
         if let Stream::Plain(tcp) = source {
@@ -86,13 +102,11 @@ impl Flow {
     }
 
     /// A short tail is cheaper to read.
-    pub(super) fn may_look_ahead(&self, source: &Stream, sink: Option<&Stream>, may_splice: bool) -> bool {
+    pub(super) fn may_look_ahead(&self) -> bool {
         let is_between_headers = self.frame_rest >= GLANCE && self.cleared > 0 && self.buffer.is_empty();
-        is_between_headers
-            && self.has_long_runs()
-            && may_splice
-            && self.joins_plain(source, sink)
-            && look_ahead::is_possible()
+        let has_seen_all = self.intake.peeked > 0 && self.intake.caught_up;
+        let is_worth_it = self.has_long_runs() || (self.intake.bulk > 0 && !has_seen_all);
+        is_between_headers && is_worth_it && look_ahead::is_possible()
     }
 
     /// Says how many bytes came; none is the end of the stream.
@@ -101,11 +115,10 @@ impl Flow {
         cx: &mut Context<'_>,
         source: &mut Stream,
         sink: Option<&Stream>,
-        may_splice: bool,
+        splicing: Splicing,
     ) -> Poll<io::Result<usize>> {
-        let may_splice = may_splice && self.joins_plain(source, sink);
         let sink = sink.filter(|_| self.sink == Sink::Open);
-        let (way, limit) = self.choose_way(sink, may_splice);
+        let (way, limit) = self.choose_way(sink, splicing == Splicing::Possible);
         let count = ready!(match way {
             Way::Read => self.poll_read(cx, source, limit),
             Way::Peek => self.poll_peek(cx, source.tcp(), limit),
@@ -151,16 +164,12 @@ impl Flow {
 
     /// As [`Self::note_run`], for a look ahead. A frame's last fields say nothing of its runs.
     pub(super) fn note_look(&mut self, count: usize, seen: usize) {
-        self.intake.long_runs -= u8::from(self.frame_rest > PLAIN_TAIL);
+        self.intake.long_runs = self.intake.long_runs.saturating_sub(u8::from(self.frame_rest > PLAIN_TAIL));
         self.note_run(count, seen);
     }
 
     pub(super) fn has_long_runs(&self) -> bool {
         self.intake.long_runs > 0
-    }
-
-    fn joins_plain(&self, source: &Stream, sink: Option<&Stream>) -> bool {
-        self.sink == Sink::Open && matches!((source, sink), (Stream::Plain(_), Some(Stream::Plain(_))))
     }
 
     /// Follows each turn of the judge. `untouched` is whether it has only cleared bytes.
@@ -211,7 +220,7 @@ impl Flow {
         match self.traffic {
             _ if is_short_tail => (Way::Read, USUAL_READ),
             _ if long_runs > 0 => (Way::Peek, self.cleared + GLANCE),
-            Traffic::Responses => (Way::Peek, block),
+            Traffic::Responses => (Way::Peek, block.min(WINDOW)),
             Traffic::Requests | Traffic::Opaque => (Way::Read, block),
         }
     }

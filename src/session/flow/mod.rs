@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::AsyncWrite;
 
-use intake::Intake;
 pub use intake::Traffic;
+use intake::{Intake, Splicing};
 
 use crate::net::{Buffer, Pipe, Stream};
 use crate::relay::{Fault, Step};
@@ -153,14 +153,16 @@ impl Flow {
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
             }
-            ready!(self.poll_batch(cx, source, sink.as_deref(), may_splice));
-            if self.may_look_ahead(source, sink.as_deref(), may_splice)
+            let splicing = self.splicing(source, sink.as_deref(), may_splice);
+            ready!(self.poll_batch(cx, source, splicing));
+            if splicing == Splicing::Possible
+                && self.may_look_ahead()
                 && let Err(fault) = self.look_ahead(source.tcp(), &mut judge)
             {
                 self.ignore_source();
                 return Poll::Ready(Halt::Stopped(Stop::Fault(fault)));
             }
-            match ready!(self.poll_intake(cx, source, sink.as_deref(), may_splice)) {
+            match ready!(self.poll_intake(cx, source, sink.as_deref(), splicing)) {
                 Ok(count @ 1..) => taken += count,
                 ended => return Poll::Ready(self.end_source(ended.err())),
             }
