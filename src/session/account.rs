@@ -76,16 +76,24 @@ impl Account {
         let usage = &permit.table().usage;
         let heap = Buffer::held_by_task() + parts.relay.queue_size() + parts.flows[0].piped() + parts.flows[1].piped();
         let is_busy = self.written as usize >= usage.measure_every();
-        let is_due = permit.entry.holding.take_question()
+        let is_asked = permit.entry.holding.take_question();
+        let is_due = is_asked
             || is_busy
             || heap > self.heap as usize + FREE_HEAP
             || (0..2).any(|side| !self.stalled[side] && parts.flows[side].is_stalled())
             || (self.limit == 0 && usage.is_tight() && parts.streams[1].is_some());
-        if is_due { self.measure(permit, parts, heap, is_busy) } else { Ok(()) }
+        if is_due { self.measure(permit, parts, heap, is_busy, is_asked) } else { Ok(()) }
     }
 
     #[cold]
-    fn measure(&mut self, permit: &SessionPermit, parts: &Parts<'_>, heap: usize, is_busy: bool) -> Result<(), Ending> {
+    fn measure(
+        &mut self,
+        permit: &SessionPermit,
+        parts: &Parts<'_>,
+        heap: usize,
+        is_busy: bool,
+        is_asked: bool,
+    ) -> Result<(), Ending> {
         let (table, holding) = (permit.table(), &permit.entry.holding);
         let before = holding.bytes();
         let sockets = parts.streams.map(|stream| stream.map(Stream::tcp));
@@ -105,8 +113,9 @@ impl Account {
         self.is_resting = !is_busy && memory.iter().any(|socket| socket.receive_buffer > LEAST_RECEIVE_BUFFER);
         let sends_acks_0 = parts.relay.may_carry_acks_0();
         holding.sends_acks_0.store(sends_acks_0, Relaxed);
+        let counted = if is_busy && !is_asked { budget.count_for_busy(before, held) } else { held };
         // A stalled session's sockets may yet fill, so it stays among those that are asked again.
-        table.usage.set(holding, held.max(usize::from(self.stalled != [false; 2])));
+        table.usage.set(holding, counted.max(usize::from(self.stalled != [false; 2])));
         if table.usage.take_excess() {
             table.choose_sessions_to_close();
         }

@@ -85,6 +85,13 @@ impl Budget {
         1 << (self.limit / 16 / self.sessions.max(1)).clamp(SHORTEST_UNMEASURED, LONGEST_UNMEASURED).ilog2()
     }
 
+    /// What a busy session counts as, now that it has `held` and was counted as `before`. While there is plenty, it
+    /// leaves a small fall to the next review, so that threads seldom write to the counter that they share.
+    pub fn count_for_busy(self, before: usize, held: usize) -> usize {
+        let is_small = before.saturating_sub(held) <= self.limit / 16 / self.holders.max(1);
+        if is_small && self.used <= self.eighths(4) { held.max(before) } else { held }
+    }
+
     /// Whether a session closes, now that it has measured itself and no longer holds `before`. One that `is_chosen`
     /// stays if limiting its buffers has freed most of what it had, or if others have made room.
     pub fn closes(self, before: usize, now: Holder<()>, is_chosen: bool) -> bool {
@@ -158,6 +165,13 @@ mod tests {
         for (used, current, is_busy, next) in [(49, 8, true, 1), (47, 8, true, 8), (32, 1, true, 4), (32, 1, false, 1)]
         {
             assert_eq!(at(used).buffer_limit(current * MIB, is_busy), next * MIB, "{used} used, from {current}");
+        }
+    }
+
+    #[test]
+    fn a_busy_session_counts_every_rise_and_leaves_out_a_small_fall_only_while_there_is_plenty() {
+        for (used, before, held, counted) in [(32, 4, 5, 5), (32, 4, 3, 4), (32, 4, 2, 2), (33, 4, 3, 3)] {
+            assert_eq!(at(used).count_for_busy(before * MIB, held * MIB), counted * MIB, "{used}, {before} to {held}");
         }
     }
 
