@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Stderr, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ const LINES_PER_WINDOW: u64 = 5;
 const WINDOW: Duration = Duration::from_secs(10);
 /// A drain of 9,000 sessions fits. Beyond that lines are dropped: a stuck log must not stop traffic.
 const QUEUED_LINES: usize = 16_384;
+/// Lines that follow another gather for this long. Waking the log's thread for each costs a tenth of a short session.
+const GATHER: Duration = Duration::from_millis(10);
 const COUNTS: &str = "kafgate::repeats";
 
 /// Logging goes on until this is dropped, which writes what is left.
@@ -30,7 +32,9 @@ pub struct Logging {
 
 impl Logging {
     pub fn start(log: Log) -> Self {
-        let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(PrintableStderr);
+        let (writer, guard) = NonBlockingBuilder::default()
+            .buffered_lines_limit(QUEUED_LINES)
+            .finish(PrintableStderr(BufWriter::with_capacity(libc::PIPE_BUF, io::stderr())));
         let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false);
         let lines = match log.format {
             LogFormat::Text => lines.with_ansi(false).boxed(),
@@ -57,16 +61,21 @@ impl Drop for Logging {
     }
 }
 
-/// JSON escapes only the lowest control characters, and a log ends up in a terminal sooner or later.
-struct PrintableStderr;
+/// JSON escapes only the lowest control characters, and a log ends up in a terminal sooner or later. Each write has
+/// whole lines and stays whole in a pipe, which another kafgate shares during an upgrade.
+struct PrintableStderr(BufWriter<Stderr>);
 
 impl Write for PrintableStderr {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let lines: String = String::from_utf8_lossy(event).lines().map(|line| printable(line) + "\n").collect();
-        io::stderr().write_all(lines.as_bytes()).map(|()| event.len())
+        self.0.write_all(lines.as_bytes()).map(|()| event.len())
     }
 
+    /// The log's own thread calls this whenever it has emptied the queue.
     fn flush(&mut self) -> io::Result<()> {
+        // An error here would make the thread miss the order to stop.
+        let _ = self.0.flush();
+        std::thread::sleep(GATHER);
         Ok(())
     }
 }
