@@ -1,14 +1,13 @@
 """The chart, on a real Kubernetes API server. It has no nodes, so no pod starts."""
 
-import shlex
 import subprocess
 import tomllib
 
 import pytest
 import yaml
-from lab import Ca, Kubernetes, eventually, manual, run_kafgate, tools
+from lab import Ca, Kubernetes, eventually, run_kafgate, tools
 
-from .shipped import CHART, DEPLOY, assert_proxies, run, tls_secret
+from .shipped import CHART, assert_proxies, run, tls_secret
 
 # The real definition belongs to the Prometheus operator. This one takes any fields.
 SERVICE_MONITORS = {
@@ -86,18 +85,6 @@ def test_kafgate_runs_on_the_rendered_config(api, kafka, kafgate, machine, clien
         run("curl", "--fail", f"http://{machine.address}:9180{container[probe]['httpGet']['path']}")
     drain = tomllib.loads(config)["drain"]
     assert pod["spec"]["terminationGracePeriodSeconds"] > sum(int(time.rstrip("s")) for time in drain.values())
-
-
-def test_the_guides_release_runs_the_pushed_image_and_gives_what_it_shows(api, kafka, kafgate, machine, tmp_path):
-    build, commands = manual.blocks("docs/kubernetes.md", "sh")
-    _, *arguments = shlex.split(commands.replace("\\\n", "").splitlines()[0].replace(" deploy/", f" {DEPLOY}/"))
-    api.enter_new_namespace("guide")
-    api.helm(*(word.replace("kafka-0.kafka.default.svc:9092", kafka.address(1)) for word in arguments))
-    (container,) = api.get("deployment/kafgate")["spec"]["template"]["spec"]["containers"]
-    assert build.count(f" {container['image']}") == 2
-    config = api.get("configmap/kafgate")["data"]["kafgate.toml"]
-    kafgate(config=config, zone=machine).await_log("cluster is reachable")
-    manual.assert_prints(manual.blocks("docs/kubernetes.md", "console")[0], tmp_path, machine)
 
 
 def test_the_msk_example_gives_the_pods_a_role(api):

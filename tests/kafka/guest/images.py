@@ -1,14 +1,16 @@
 """Container images, built by buildah from local files alone."""
 
 import os
+import shlex
 import tempfile
 from pathlib import Path
 
-from deploy.shipped import DEPLOY, run
-from lab import tools
+from deploy.shipped import run
+from lab import manual, tools
 
-# The chart's default, as containerd spells it.
-KAFGATE = "docker.io/library/kafgate:0.2.0"
+# As docs/kubernetes.md names it.
+REPOSITORY = "registry.example.com/kafgate"
+KAFGATE = f"{REPOSITORY}:0.2.0"
 SANDBOX = "localhost/pause:1"
 CONTAINERD = f"""
 version = 2
@@ -17,7 +19,7 @@ sandbox_image = "{SANDBOX}"
 cni.bin_dir = "/usr/lib/cni"
 """
 # A release build takes minutes, and the other suites test the binary that this hands over.
-CARGO_THAT_COPIES = "#!/bin/sh\ninstall -D /rust/bin/kafgate target/release/kafgate\n"
+CARGO_THAT_COPIES = '#!/bin/sh\ninstall -D "${0%/*}/kafgate" target/release/kafgate\n'
 
 
 def load(guest, compiles):
@@ -41,7 +43,7 @@ def build(folder, compiles):
 
     def buildah(*arguments):
         storage = ["--storage-driver=vfs", "--root", folder / "root", "--runroot", folder / "run"]
-        return run("buildah", *storage, *arguments).strip()
+        return run("buildah", *storage, *arguments, cwd=tools.REPO).strip()
 
     def commit(files, name, *settings):
         container = buildah("from", "scratch")
@@ -51,9 +53,11 @@ def build(folder, compiles):
 
     path = "PATH=/rust/bin:/usr/bin:/bin"
     commit(tools.path("image-base") / "root.tar", "base", "--env", path, "--env", "CARGO_NET_OFFLINE=true")
-    volumes = [f"--volume={volume}" for volume in (_toolchain() if compiles else _copier())]
+    volumes = [f"--volume={volume}" for volume in (_toolchain() if compiles else [f"{copying_cargo()}:/rust/bin:ro"])]
     offline = ["--isolation=chroot", "--pull-never", "--from=localhost/base", *volumes]
-    buildah("build", *offline, "--file", DEPLOY / "container/Dockerfile", "--tag", KAFGATE, tools.REPO)
+    build, push = (shlex.split(line) for line in manual.commands(manual.block("docs/kubernetes.md", "docker build")))
+    assert (build[:2], push) == (["docker", "build"], ["docker", "push", KAFGATE])
+    buildah("build", *offline, *build[2:])
 
     run(
         "c++", "-static", "-x", "c++", "-o", folder / "pause", "-", input="#include <unistd.h>\nint main() { pause(); }"
@@ -71,9 +75,10 @@ def _toolchain():
     return [f"{run('rustc', '--print', 'sysroot').strip()}:/rust:ro", f"{crates}:/root/.cargo"]
 
 
-def _copier():
+def copying_cargo():
+    """A folder for PATH."""
     folder = tools.scratch("cargo")
     (folder / "kafgate").hardlink_to(tools.BINARY)
     (folder / "cargo").write_text(CARGO_THAT_COPIES)
     (folder / "cargo").chmod(0o755)
-    return [f"{folder}:/rust/bin:ro"]
+    return folder

@@ -1,15 +1,18 @@
-"""The documented way through `ssh -D`, with the guest's OpenSSH as the bastion."""
+"""The manual's way through `ssh -D`, with the guest's OpenSSH as the bastion."""
 
-from deploy.shipped import assert_proxies
-from lab import Client, Process
-from lab.process import is_listening
+from deploy.shipped import assert_proxies, run
+from lab import Client, manual, named
 
 
-def test_a_laptop_gets_in_through_ssh(guest, kafka, kafgate, cleanup):
+def test_a_laptop_gets_in_through_ssh(guest, kafka, cleanup, tmp_path):
     laptop = guest.zone
-    ssh = cleanup(Process("ssh", ["ssh", "-F", guest.ssh_config, "-N", "-D", "1080", guest.address], laptop))
-    with laptop.entered():
-        ssh.await_while_running(lambda: is_listening("127.0.0.1", 1080), "the tunnel")
-    gate = kafgate("--bootstrap", kafka.address(1), "--proxy", "socks5://127.0.0.1:1080", zone=laptop)
-    gate.await_log("cluster is reachable")
-    assert_proxies(kafka, cleanup(Client("librdkafka", laptop)), "127.0.0.1:9092")
+    cleanup(named({"bastion.example.com": guest.address, "k1.internal": kafka.ip(1)}))
+    guest.refresh_names()
+    # `ssh -f` leaves its process group, so it is ended through a control socket.
+    control = tmp_path / "ssh"
+    configured = f'ssh() {{ command ssh -F {guest.ssh_config} -M -S {control} "$@"; }}\n'
+    cleanup(manual.serve(configured + manual.block("docs/managed.md", "ssh -f"), tmp_path, laptop))
+    try:
+        assert_proxies(kafka, cleanup(Client("librdkafka", laptop)), "127.0.0.1:9092")
+    finally:
+        run("ssh", "-S", control, "-O", "exit", "bastion.example.com")

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import pytest
 import yaml
 from deploy.shipped import CHART, assert_proxies, tls_secret
-from lab import Ca, Client, Kubernetes, add_host, eventually, remove_host, tools
+from lab import Ca, Client, Kubernetes, eventually, manual, named, tools
 from lab.guest import GUEST_PATIENCE
 
-from .images import process_1
+from .images import REPOSITORY, process_1
 
 DOMAIN = "kafka.example.com"
 # Each pod takes long to start under emulation, and meanwhile the others may get no CPU.
@@ -28,14 +28,29 @@ def kubernetes(guest, image):
 
 
 @contextmanager
-def release(kubernetes, kafka):
-    """`chart(example, **values)` installs or upgrades the release, and returns its pod once no other is left."""
+def release(kubernetes):
+    """A namespace for the release `kafgate`."""
     kubernetes.enter_new_namespace(tools.unique("test"))
+    try:
+        yield
+    finally:
+        kubernetes.helm("uninstall", "kafgate")
+        kubernetes.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+
+
+def values_file(**values):
     file = tools.scratch("values") / "values.yaml"
+    file.write_text(yaml.dump(EMULATED | values))
+    return file
+
+
+@pytest.fixture
+def chart(kubernetes, kafka):
+    """`chart(example, **values)` installs or upgrades the release, and returns its pod once no other is left."""
 
     def roll_out(example, cluster=None, **values):
         cluster = {"bootstrap": kafka.seeds().split(",")} | (cluster or {})
-        file.write_text(yaml.dump({"cluster": cluster, **EMULATED, **values}))
+        file = values_file(cluster=cluster, image={"repository": REPOSITORY}, **values)
         files = ["--values", CHART / f"examples/{example}.yaml", "--values", file]
         kubernetes.helm("upgrade", "--install", "kafgate", CHART, *files)
         kubernetes.kubectl("rollout", "status", "deployment/kafgate", f"--timeout={GUEST_PATIENCE}s")
@@ -46,27 +61,15 @@ def release(kubernetes, kafka):
 
         return eventually(staying, "the old pod to end", GUEST_PATIENCE)
 
-    try:
+    with release(kubernetes):
         yield roll_out
-    finally:
-        kubernetes.helm("uninstall", "kafgate")
-        kubernetes.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
 
 
 @pytest.fixture
-def chart(kubernetes, kafka, cleanup):
-    return cleanup(release(kubernetes, kafka))
-
-
-@pytest.fixture
-def names(guest, kafka):
+def names(guest, kafka, cleanup):
     """Clients' names for the node."""
     hosts = [DOMAIN, *(f"b-{label}.{DOMAIN}" for label in ["bootstrap", *kafka.ids])]
-    for host in hosts:
-        add_host(host, guest.address)
-    yield
-    for host in hosts:
-        remove_host(host)
+    cleanup(named(dict.fromkeys(hosts, guest.address)))
 
 
 def name_of(pod):
@@ -143,29 +146,33 @@ def test_one_tls_port_takes_a_renewed_secret_with_no_restart(guest, kubernetes, 
 
 
 @pytest.fixture(scope="class")
-def pod(kubernetes, kafka):
+def forward(guest, kubernetes, kafka):
+    """The guide's commands on a laptop. To spare a second pod, the release gets more values than the guide's."""
     # The kind of volume by which EKS gives a pod its role.
     token = {"serviceAccountToken": {"path": "token", "audience": "sts.amazonaws.com"}}
-    with release(kubernetes, kafka) as chart:
-        yield chart(
-            "port-forward",
-            env=[{"name": "KAFGATE_NAME", "value": "named-by-variable"}],
-            serviceAccount={"create": True},
-            extraVolumes=[{"name": "identity", "projected": {"sources": [token]}}],
-            extraVolumeMounts=[{"name": "identity", "mountPath": "/identity"}],
-        )
+    more = values_file(
+        env=[{"name": "KAFGATE_NAME", "value": "named-by-variable"}],
+        serviceAccount={"create": True},
+        extraVolumes=[{"name": "identity", "projected": {"sources": [token]}}],
+        extraVolumeMounts=[{"name": "identity", "mountPath": "/identity"}],
+    )
+    script = f'helm() {{ command helm "$@" --values {more}; }}\n' + manual.block("docs/kubernetes.md", "helm install")
+    with named({"kafka-0.kafka.default.svc": kafka.ip(1)}), release(kubernetes):
+        guest.refresh_names()
+        with manual.start(script, tools.REPO, guest.zone, **kubernetes.variables) as forward:
+            forward.await_output("127.0.0.1:30009", GUEST_PATIENCE)
+            yield forward
 
 
-class TestThePortForwardExample:
-    def test_a_laptop_gets_in(self, pod, guest, kubernetes, kafka, cleanup):
-        ports = ["9092", *map(str, range(30000, 30010))]
-        forward = cleanup(kubernetes.start_kubectl("port-forward", "service/kafgate", *ports, zone=guest.zone))
-        forward.await_output("127.0.0.1:30009")
+class TestTheGuide:
+    def test_a_laptop_gets_in(self, forward, guest, kafka, cleanup, tmp_path):
+        manual.assert_prints(manual.block("docs/kubernetes.md", "$ kcat"), tmp_path, guest.zone)
         for library in ("librdkafka", "java"):
             assert_proxies(kafka, cleanup(Client(library, guest.zone)), "127.0.0.1:9092")
         assert forward.is_running()
 
-    def test_the_pod_has_its_variables_volumes_and_account(self, pod, guest, kubernetes):
+    def test_the_pod_has_its_variables_volumes_and_account(self, forward, guest, kubernetes):
+        (pod,) = kubernetes.get("pods")["items"]
         assert "named-by-variable" in kubernetes.kubectl("logs", name_of(pod))
         as_kafgate = "setpriv --reuid=65532 --regid=65532 --clear-groups"
         claims = guest.run(f"cd /proc/{pid_of(guest, pod)}/root; {as_kafgate} cat identity/token").split(".")[1]

@@ -1,23 +1,34 @@
 """The Debian package under a real systemd, with the unit as it is shipped."""
 
+import os
+import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
-from deploy.shipped import DEPLOY, run
-from lab import tools
+from deploy.shipped import assert_proxies, run
+from lab import Client, eventually, manual, tools
+from lab.guest import GUEST_PATIENCE
 
+from .images import copying_cargo
 from .service import BOOTSTRAP, Service
 
-
-def build_package(guest, deploy, binary, target):
-    guest.copy(Path(run(deploy / "debian/build", binary, tools.scratch("package")).strip()), target)
-    return target
+BUILD, *INSTALL = manual.commands(manual.block("docs/operations.md", "apt install"))
+CHECKOUT = "/var/tmp/kafgate"
 
 
 @pytest.fixture(scope="module")
 def package(guest):
-    return build_package(guest, DEPLOY, tools.BINARY, "/var/tmp/kafgate.deb")
+    """Built by the manual's command, and left in the guest where that command leaves it."""
+    checkout = tools.scratch("checkout")
+    shutil.copytree(tools.REPO, checkout, ignore=shutil.ignore_patterns("target", "src", ".*"), dirs_exist_ok=True)
+    manual.run(BUILD, checkout, PATH=f"{copying_cargo()}:{os.environ['PATH']}")
+    (built,) = checkout.rglob("*.deb")
+    target = f"{CHECKOUT}/{built.relative_to(checkout)}"
+    guest.copy(built, target)
+    shutil.rmtree(checkout)
+    return target
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +38,34 @@ def first_package(guest):
     source = tools.scratch("first-release")
     run("git", "archive", f"--output={source}/source.tar", commit, cwd=tools.REPO)
     run("tar", "--extract", "--file=source.tar", cwd=source)
-    return build_package(
-        guest, source / "deploy", tools.path("first-release") / "kafgate", "/var/tmp/kafgate-first.deb"
-    )
+    built = run(source / "deploy/debian/build", tools.path("first-release") / "kafgate", source)
+    guest.copy(Path(built.strip()), "/var/tmp/kafgate-first.deb")
+    return "/var/tmp/kafgate-first.deb"
 
 
 @pytest.fixture
 def service(guest, kafka, cleanup):
     return cleanup(Service(guest, kafka))
+
+
+def test_a_user_with_sudo_installs_it_as_the_manual_says(service, package, guest, kafka, cleanup):
+    bootstrap = f"{guest.address}:9092"
+    edits = f"s/localhost:9092/{kafka.address(1)}/; s/127.0.0.1:19092/{bootstrap}/; /^# \\(.audit\\|path\\)/s/# //"
+    guest.write("/var/tmp/editor", f"#!/bin/sh\nexec sed -i '{edits}' \"$@\"\n", 0o755)
+    guest.write("/etc/sudoers.d/nobody", "nobody ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+
+    def as_user(*commands):
+        script = shlex.quote("\n".join(commands))
+        return guest.run(f"cd {CHECKOUT}; EDITOR=/var/tmp/editor runuser --user nobody -- bash -ec {script}")
+
+    try:
+        as_user(*INSTALL)
+    finally:
+        guest.run("rm /etc/sudoers.d/nobody")
+    eventually(lambda: "is ready" in as_user(INSTALL[-1]), "the status to say so", GUEST_PATIENCE)
+    assert kafka.address(3) in as_user(INSTALL[-1])
+    assert_proxies(kafka, cleanup(Client("librdkafka", guest.zone)), bootstrap)
+    guest.await_success("grep admitted /var/log/kafgate/audit.jsonl")
 
 
 def test_no_record_is_lost_from_the_install_to_the_removal(service, package, guest, workload):
@@ -67,7 +98,7 @@ def test_no_record_is_lost_from_the_install_to_the_removal(service, package, gue
 
     for restarts, victim in enumerate([service.server_pid, service.main_pid], 1):
         upgrades = len(service.log("upgraded"))
-        guest.run("systemctl kill --kill-whom=main -s USR2 kafgate")
+        guest.run(manual.block("docs/operations.md", "USR2"))
         service.await_log("upgraded", upgrades + 1)
         guest.run(f"kill -KILL {victim()}")
         service.await_show(NRestarts=str(restarts), ActiveState="active")

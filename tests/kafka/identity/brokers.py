@@ -13,7 +13,7 @@ from confluent_kafka.admin import (
     ScramMechanism,
     UserScramCredentialUpsertion,
 )
-from lab import Cluster, Listener, add_host
+from lab import Cluster, Listener, add_host, manual
 from lab.process import PATIENCE
 from security.border import OAUTH_JAAS, PLAIN_MODULE, SCRAM_MODULE
 
@@ -35,7 +35,7 @@ class Brokers(Cluster):
 
     def __init__(self, version, ca, operator):
         self._ca, self._operator = ca, operator
-        of_guide = guide.properties(*guide.blocks("Before you start", "properties"))
+        of_guide = guide.properties(manual.block("docs/teams.md", "authorizer.class.name"))
         on_listener = {
             "sasl.enabled.mechanisms": f"{of_guide['sasl.enabled.mechanisms']},PLAIN,OAUTHBEARER",
             "scram-sha-512.sasl.jaas.config": f"{SCRAM_MODULE};",
@@ -57,7 +57,7 @@ class Brokers(Cluster):
 
     def start(self, *nodes):
         for node in nodes:
-            keystore = self._ca.issue(self.host(node), f"k{node}.internal")
+            keystore = self._ca.issue(self.host(node), f"k{node}.internal", f"k{node}")
             self.broker_properties[node] |= {"ssl.keystore.type": "PEM", "ssl.keystore.location": keystore}
         super().start(*nodes)
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
-from lab import INGRESS, Ca, Java, add_host, tools
+from lab import INGRESS, Ca, Java, add_host, manual, tools
 from lab.properties import write
 from security.border import tls
 
@@ -28,8 +28,8 @@ def folder(brokers_ca):
     shutil.copy(brokers_ca.file, folder / "tls/brokers.pem")
     write(folder / "admin.properties", tls("java", brokers_ca) | login("java", "admin", PASSWORD))
     add_host("kafka.example.com", INGRESS)
-    guide.run(*guide.blocks("1. Make the secrets and certificates"), folder)
-    guide.run(guide.blocks("4. Connect the teams")[0], folder)
+    guide.run(manual.block("docs/teams.md", "openssl req"), folder)
+    guide.run(manual.block("docs/teams.md", "cat > billing.properties"), folder)
     return folder
 
 
@@ -51,7 +51,7 @@ def brokers_of(brokers_ca, folder, operator):
     def start(version):
         brokers = stack.enter_context(Brokers(version, brokers_ca, operator))
         brokers.take_names()
-        guide.run(*guide.blocks("2. Create the users, topics and ACLs"), folder, operator)
+        guide.run(manual.block("docs/teams.md", "kafka-acls.sh"), folder, operator)
         brokers.await_offsets_topic()
         return brokers
 

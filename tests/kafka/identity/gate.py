@@ -4,9 +4,7 @@ import json
 import shlex
 import shutil
 
-from lab import Kafgate, tools
-
-from . import guide
+from lab import Kafgate, manual, tools
 
 
 class Gate(Kafgate):
@@ -14,7 +12,7 @@ class Gate(Kafgate):
 
     def __init__(self, folder, *flags):
         self.home = shutil.copytree(folder, tools.scratch("home"), dirs_exist_ok=True)
-        _, _, *of_guide = shlex.split(guide.blocks("3. Start kafgate")[1])
+        _, _, *of_guide = shlex.split(manual.block("docs/teams.md", "kafgate run"))
         # The lab would turn the admin listener off. This is its default address.
         super().__init__(*of_guide, "--admin", "127.0.0.1:9180", *flags, wrapper=["env", "-C", str(self.home)])
 

@@ -1,4 +1,4 @@
-"""Reads docs/teams.md, and runs its commands."""
+"""Runs the commands of docs/teams.md."""
 
 from lab import manual, tools
 
@@ -9,13 +9,6 @@ _TOOLS = {"kafka-acls.sh": "AclCommand", "kafka-configs.sh": "ConfigCommand", "k
 _NOTING = "".join(
     f"{script}() {{ printf '%s\\0' {name} \"$@\" >> $CALLS; echo >> $CALLS; }}\n" for script, name in _TOOLS.items()
 )
-
-
-def blocks(heading, language="sh"):
-    """The code between a heading and the next one."""
-    found = manual.blocks("docs/teams.md", language, heading)
-    assert found, f"docs/teams.md has no {language} under {heading!r}"
-    return found
 
 
 def run(script, folder, java=None, status=0, **variables):

@@ -1,5 +1,6 @@
 """One team is cut off as the guide says, and the others go on. `-s` prints how long that took."""
 
+import json
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -7,7 +8,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
-from lab import eventually, tools
+from lab import eventually, manual, tools
 from lab.pki import split
 
 from . import guide
@@ -52,18 +53,22 @@ def cut_off(brokers, gate, traffic, team, command, reason):
 
 
 def test_a_reload_cuts_off_the_entry_that_now_denies(brokers, gate, start):
-    cut_off(brokers, gate, start(), SENSORS, *guide.blocks("A whole team"), "client_denied")
+    cut_off(brokers, gate, start(), SENSORS, manual.block("docs/teams.md", "deny = true"), "client_denied")
 
 
 def test_a_deleted_user_writes_until_it_is_disconnected(brokers, gate, start, clients, operator):
     traffic = start()
-    assert BILLING.address in guide.run(guide.blocks("See who gets in")[0], gate.home)
-    delete, disconnect = guide.blocks("A password has leaked")
+    assert BILLING.address in guide.run(manual.block("docs/teams.md", "kafgate status"), gate.home)
+    delete = manual.block("docs/teams.md", "--delete-config")
+    disconnect = manual.block("docs/teams.md", "kafgate disconnect")
     try:
         guide.run(delete, gate.home, operator)
         await_writes(traffic[BILLING], seconds=1)
         cut_off(brokers, gate, traffic, BILLING, disconnect, "disconnected")
         gate.await_audit("login_failed", BILLING, claimed_user="billing")
+        failed = guide.run(manual.block("docs/monitoring.md", "audit.jsonl"), gate.home)
+        _, client, user = json.loads(failed.splitlines()[0])
+        assert (client.partition(":")[0], user) == (BILLING.address, "billing")
     finally:
         traffic[BILLING].close()
         brokers.set_password("billing", clients.password("billing"))
@@ -115,6 +120,6 @@ def test_teams_last_through_new_tokens_a_restart_and_an_upgrade_until_a_certific
     gate.upgrade()
     # The old server stays until `drain.deadline` if an idle client does not close its end.
     await_writes(*traffic.values(), seconds=DRAIN_SECONDS + 1)
-    cut_off(brokers, gate, traffic, SERVICES, *guide.blocks("A certificate has leaked"), "certificate_revoked")
+    cut_off(brokers, gate, traffic, SERVICES, manual.block("docs/teams.md", "-revoke "), "certificate_revoked")
     for team, each in traffic.items():
         assert {(who, host) for who, _, _, host in brokers.decisions(each.topic)} == {(team.principal, team.source)}

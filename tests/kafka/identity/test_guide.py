@@ -6,7 +6,7 @@ import ssl
 import tomllib
 
 import pytest
-from lab import INGRESS, eventually
+from lab import INGRESS, eventually, manual
 
 from . import guide
 from .teams import (
@@ -33,13 +33,14 @@ def is_part(part, whole):
 
 
 def test_the_guide_quotes_the_example():
-    (quoted,) = guide.blocks("Several teams behind one ingress", "toml")
+    quoted = manual.block("docs/teams.md", "[[cluster]]")
     assert is_part(tomllib.loads(quoted), tomllib.loads(guide.CONFIG.read_text()))
 
 
 def test_check_passes_and_explains_a_refusal(brokers, folder):
-    assert f"bootstrap.servers={BOOTSTRAP}" in guide.run(guide.blocks("3. Start kafgate")[0], folder)
-    assert "billing: it needs from 10.21.0.0/16" in guide.run(guide.blocks("See who gets in")[1], folder, status=1)
+    assert f"bootstrap.servers={BOOTSTRAP}" in guide.run(manual.block("docs/teams.md", "--connect"), folder)
+    refused = guide.run(manual.block("docs/teams.md", "--client "), folder, status=1)
+    assert "billing: it needs from 10.21.0.0/16" in refused
 
 
 @each_team
@@ -59,7 +60,7 @@ def test_a_team_writes_and_reads_as_its_own_principal_and_sees_no_other_topic(br
     allowed = {(team.principal, "Allowed", operation, team.source) for operation in ("DESCRIBE", "WRITE", "READ")}
     assert brokers.decisions(topic) == allowed
 
-    listed = guide.run(guide.blocks("4. Connect the teams")[1], folder, clients.of(team, "java"), team=team.name)
+    listed = guide.run(manual.block("docs/teams.md", "--list"), folder, clients.of(team, "java"), team=team.name)
     assert topic in listed.split() and all(name.startswith(team.prefix) for name in listed.split())
     assert {line["entry"] for line in gate.await_audit("admitted")} == {team.name}
     assert not any(clients.password(user) in gate.written() for user in ("kafgate", "billing", "sensors", "admin"))

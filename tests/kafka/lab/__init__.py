@@ -6,7 +6,7 @@ from .guest import Guest
 from .haproxy import HAProxy
 from .java import Java
 from .kubernetes import Kubernetes
-from .network import INGRESS, INGRESS_V6, Zone, add_host, dropping, remove_host
+from .network import INGRESS, INGRESS_V6, Zone, add_host, dropping, named, remove_host
 from .pki import Ca
 from .process import Process, await_port, eventually
 from .properties import Listener
@@ -35,6 +35,7 @@ __all__ = [
     "await_port",
     "dropping",
     "eventually",
+    "named",
     "numbered",
     "remove_host",
     "run_kafgate",

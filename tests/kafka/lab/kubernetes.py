@@ -10,7 +10,6 @@ from typing import Any
 
 from . import tools
 from .guest import GUEST_PATIENCE, Guest
-from .network import Zone
 from .process import Closing, Process, eventually
 
 _HOST = "10.0.0.1"
@@ -51,6 +50,7 @@ class Kubernetes(Closing):
         self._folder = folder = tools.scratch("kubernetes")
         self._access = folder / "kubeconfig"
         self._access.write_text(json.dumps(_ACCESS))
+        self.variables = {"KUBECONFIG": str(self._access), "KUBECACHEDIR": str(folder / "cache")}
         (folder / "tokens").write_text("test,admin,1,system:masters\n")
         self._run("openssl", "genrsa", "-out", folder / "key")
         server = {
@@ -104,8 +104,8 @@ class Kubernetes(Closing):
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
         return self._run(*self._kubectl(*arguments), stdin=stdin)
 
-    def start_kubectl(self, *arguments: str, zone: Zone | None = None) -> Process:
-        return Process("kubectl", self._kubectl(*arguments), zone)
+    def start_kubectl(self, *arguments: str) -> Process:
+        return Process("kubectl", self._kubectl(*arguments))
 
     def apply(self, resource: Mapping[str, object]) -> None:
         self.kubectl("apply", "--validate=false", "--filename=-", stdin=json.dumps(resource))

@@ -12,12 +12,21 @@ from .process import PATIENCE, Process
 PATH = {"PATH": f"{tools.BINARY.parent}:{os.environ['PATH']}"}
 
 
-def blocks(page: str | Path, language: str, heading: str | None = None) -> list[str]:
-    """A page's code, or only that between a heading and the next one."""
-    text = (tools.REPO / page).read_text()
-    if heading:
-        text = re.split(r"(?m)^#+ ", text.partition(f"# {heading}\n")[2])[0]
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)
+def blocks(page: str | Path, language: str = r"\w*") -> list[str]:
+    fenced = re.findall(r"(?ms)^ *```(\w*)\n(.*?)^ *```", (tools.REPO / page).read_text())
+    return [code for tag, code in fenced if re.fullmatch(language, tag)]
+
+
+def block(page: str, words: str) -> str:
+    """The page's one block that has these words. Give both as literals: test_manual.py reads what is run from them."""
+    found = [code for code in blocks(page) if words in code]
+    assert len(found) == 1, f"{page} has {len(found)} blocks with {words!r}"
+    return found[0]
+
+
+def commands(script: str) -> list[str]:
+    """For a block whose commands run in different places."""
+    return script.replace("\\\n", "").splitlines()
 
 
 def run(script: str, folder: Path, zone: Zone | None = None, status: int = 0, **variables: str) -> str:
@@ -36,9 +45,13 @@ def run(script: str, folder: Path, zone: Zone | None = None, status: int = 0, **
     return done.stdout
 
 
+def start(script: str, folder: Path, zone: Zone | None = None, **variables: str) -> Process:
+    return Process("guide", ["bash", "-euc", script], zone, PATH | variables, cwd=folder)
+
+
 def serve(script: str, folder: Path, zone: Zone | None = None, **variables: str) -> Process:
     """Starts a script that ends in `kafgate run`, and waits until that has found the brokers."""
-    process = Process("guide", ["bash", "-euc", script], zone, PATH | variables, cwd=folder)
+    process = start(script, folder, zone, **variables)
     try:
         process.await_output("cluster is reachable")
     except BaseException:

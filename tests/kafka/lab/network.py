@@ -11,7 +11,7 @@ import ctypes
 import itertools
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -43,6 +43,18 @@ def add_host(name: str, *addresses: str) -> None:
 
 def remove_host(name: str) -> None:
     add_host(name)
+
+
+@contextmanager
+def named(addresses: Mapping[str, str]) -> Iterator[None]:
+    """Each name resolves to its address until the block ends."""
+    for name, address in addresses.items():
+        add_host(name, address)
+    try:
+        yield
+    finally:
+        for name in addresses:
+            remove_host(name)
 
 
 class Zone:

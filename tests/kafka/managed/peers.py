@@ -38,16 +38,16 @@ class Tunnel(Process):
 class TokenEndpoint(ThreadingHTTPServer):
     """Issues short-lived tokens over HTTPS."""
 
-    def __init__(self, ca):
-        super().__init__(("127.0.0.1", 0), TokenHandler)
+    def __init__(self, ca, host=f"login.{DOMAIN}", port=0):
+        super().__init__(("127.0.0.1", port), TokenHandler)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(ca.issue(f"login.{DOMAIN}"))
+        context.load_cert_chain(ca.issue(host))
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self.issued = 0
-        add_host(f"login.{DOMAIN}", "127.0.0.1")
+        add_host(host, "127.0.0.1")
         self.login = {
             "mechanism": "OAUTHBEARER",
-            "token_url": f"https://login.{DOMAIN}:{self.server_port}/token",
+            "token_url": f"https://{host}:{self.server_port}/token",
             "client_id": "gate",
             "client_secret_file": file_with("client-secret"),
         }

@@ -90,11 +90,11 @@ def test_brokers_behind_one_address_are_told_apart_by_tls_name(provider, kafgate
 
 def test_the_guides_first_example_gives_what_it_shows(provider, zone, sni_router, cleanup, tmp_path):
     (tmp_path / "api-secret").write_text(PASSWORD)
-    script = manual.blocks("docs/managed.md", "sh")[0].replace("YOUR_API_KEY", "gate")
+    script = manual.block("docs/managed.md", "YOUR_API_KEY").replace("YOUR_API_KEY", "gate")
     script = script.replace("pkc-00000.confluent.cloud:9092", f"bootstrap.{DOMAIN}:443")
     in_place_of_dns_and_public_roots = {"KAFGATE_DIAL": CLOUD_SEED[-1], "SSL_CERT_FILE": str(provider.ca.file)}
     cleanup(manual.serve(script, tmp_path, zone, **in_place_of_dns_and_public_roots))
-    manual.assert_prints(manual.blocks("docs/managed.md", "console")[0], tmp_path, zone)
+    manual.assert_prints(manual.block("docs/managed.md", "$ kcat"), tmp_path, zone)
 
 
 def test_tls_a_login_and_an_override_work_inside_a_tunnel(provider, kafgate, client, zone, sni_router, tunnel):

@@ -1,7 +1,8 @@
 """One cluster with a listener of every kind, and the settings of what stands before it."""
 
-from lab import INGRESS, Ca, Cluster, Listener, add_host, numbered
+from lab import INGRESS, Ca, Cluster, Listener, add_host, manual, numbered
 
+from .kdc import REALM
 from .kinds import DSA, P521, Kinds
 
 DOMAIN = "border.test"
@@ -75,7 +76,7 @@ class Border(Cluster):
             "SCRAM-SHA-256": f"{SCRAM_MODULE};",
             "SCRAM-SHA-512": f"{SCRAM_MODULE};",
             "OAUTHBEARER": OAUTH_JAAS,
-            "GSSAPI": self.kdc.add(f"kafka/{HOST}"),
+            "GSSAPI": self._kerberos_of_the_guide(),
         }
         offered = {
             "sasl_plaintext": logins,
@@ -92,6 +93,14 @@ class Border(Cluster):
                 if listener == "expiring":
                     properties[f"{prefix}.connections.max.reauth.ms"] = LOGIN_LIFETIME_MS
         return properties
+
+    def _kerberos_of_the_guide(self):
+        (setting,) = manual.commands(manual.block("docs/security.md", "Krb5LoginModule"))
+        key, _, jaas = setting.partition("=")
+        assert key == "listener.name.ingress.gssapi.sasl.jaas.config"
+        self.kdc.add(f"kafka/{HOST}")
+        jaas = jaas.replace("/etc/kafka/ingress.keytab", str(self.kdc.keytab(f"kafka/{HOST}")))
+        return jaas.replace("kafka.example.com@EXAMPLE.COM", f"{HOST}@{REALM}")
 
     def gate(self, listener, **settings):
         """A kafgate config for one of the brokers' listeners, at `BOOTSTRAP` unless `settings` say otherwise."""

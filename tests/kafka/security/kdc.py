@@ -36,11 +36,11 @@ kdc_tcp_listen = {HOST}:{PORT}
         super().__init__("kdc", ["/usr/sbin/krb5kdc", "-n"], env=self.env)
         await_port(HOST, PORT)
         self.client_jaas = self.add("app")
-        self._run("kinit", "-kt", self._keytab("app"), "app")
+        self._run("kinit", "-kt", self.keytab("app"), "app")
 
     def add(self, principal):
         """Adds a principal, and returns the JAAS entry that logs in as it."""
-        keytab = self._keytab(principal)
+        keytab = self.keytab(principal)
         self._run("/usr/sbin/kadmin.local", "addprinc", "-randkey", principal)
         self._run("/usr/sbin/kadmin.local", "ktadd", "-k", keytab, principal)
         return (
@@ -48,7 +48,7 @@ kdc_tcp_listen = {HOST}:{PORT}
             f'keyTab="{keytab}" principal="{principal}@{REALM}";'
         )
 
-    def _keytab(self, principal):
+    def keytab(self, principal):
         return self.folder / f"{principal.replace('/', '_')}.keytab"
 
     def _run(self, *command):

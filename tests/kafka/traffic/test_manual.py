@@ -1,7 +1,9 @@
-"""Every link of the manual resolves, every config passes `check`, and every command line parses."""
+"""Every link of the manual resolves, and every block is run. Every config passes `check`, and every command parses."""
 
+import ast
 import re
 import tomllib
+from pathlib import Path
 
 import pytest
 import tomli_w
@@ -9,6 +11,20 @@ from lab import Ca, manual, run_kafgate, tools
 
 PAGES = [tools.REPO / "README.md", tools.REPO / "CHANGELOG.md", *sorted(tools.REPO.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+# The blocks that no test runs, by their page and some of their words. docs/testing.md names them too.
+NOT_RUN = {
+    (
+        "README.md",
+        "--example demo",
+    ): "a release build, and the tests themselves; tests/cli/demo.rs runs the demo's code",
+    ("docs/managed.md", "cargo install"): "a release build; tests/run builds and tests that feature",
+    ("docs/doctor.md", "diagnosis.timings"): "a benchmark",
+    ("docs/performance.md", "--kroxylicious"): "a benchmark",
+    ("docs/performance.md", "--baseline"): "benchmarks",
+    ("docs/performance.md", "benches/kafka"): "a benchmark",
+    ("docs/testing.md", "--fault-minutes"): "the long forms of the tests themselves",
+}
 
 
 def prose(page):
@@ -40,6 +56,22 @@ def test_other_files_name_only_pages_that_exist():
     texts = (file.read_text(errors="replace") for file in files if file.is_file())
     named = {tools.REPO / page for text in texts for page in re.findall(r"docs/[\w-]+\.md", text)}
     assert named and named <= set(PAGES)
+
+
+def taken_by_tests():
+    """The arguments of each call of `manual.block` in the other files."""
+    files = set((tools.REPO / "tests/kafka").rglob("*.py")) - {Path(__file__)}
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "manual.block")
+    return [tuple(map(ast.literal_eval, call.args)) for call in calls]
+
+
+def test_every_block_is_taken_by_a_test_or_listed_as_not_run():
+    taken, excused = ({(key[0], manual.block(*key)) for key in keys} for keys in (taken_by_tests(), NOT_RUN))
+    pages = [str(page.relative_to(tools.REPO)) for page in PAGES]
+    # A `text` block is output.
+    code = {(page, block) for page in pages for block in manual.blocks(page, r"(?!text)\w*")}
+    assert code - taken == excused
 
 
 def listed(tables):
@@ -87,8 +119,8 @@ def test_every_config_passes_check(page, tmp_path):
 
 @each_page
 def test_every_command_line_parses(page, tmp_path):
-    code = "".join(manual.blocks(page, "(?:sh|console)")).replace("\\\n", "")
-    lines = re.findall(r"(?m)^(?:\$ |sudo )?(kafgate [a-z]+(?: +-[^#|>&\n]*)?)", code)
+    code = "".join(manual.blocks(page, "sh|console")).replace("\\\n", "")
+    lines = re.findall(r"(?m)^(?:\$ |sudo (?:-u \w+ )?)?(kafgate [a-z]+(?: +-[^#|>&\n]*)?)", code)
     # In a sentence, a flag may stand without its value.
     mentions = re.findall(r"`kafgate ([a-z]+)((?: -[^`]*)?)`", prose(page))
     for line in lines:
