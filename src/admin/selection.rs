@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::query::{BadQuery, Query};
 use super::text::{shown, spelt_out};
 use crate::addr::HostPort;
-use crate::config::{Cluster, subject_as_kafka_spells_it};
+use crate::config::Cluster;
+use crate::config::selectors::subject_as_kafka_spells_it;
 use crate::session::SessionStatus;
 
 #[derive(Debug, Serialize, clap::Args)]
@@ -76,7 +77,7 @@ impl Selection {
         self.cluster.as_ref().is_none_or(|wanted| name.is_some_and(|name| name.eq_ignore_ascii_case(wanted.trim())))
     }
 
-    /// A slip in a name must not look like a client without sessions.
+    /// A typo in a name must not look like a client without sessions.
     pub(super) fn check(&self, clusters: &[Cluster]) -> Result<Selected<'_>, BadQuery> {
         let chosen = Vec::from_iter(clusters.iter().filter(|cluster| self.wants_cluster(Some(&cluster.name))));
         if let (Some(asked), []) = (&self.cluster, &*chosen) {
@@ -122,7 +123,7 @@ fn subject(typed: &str) -> Result<Spellings, BadQuery> {
         Ok(meant) => meant,
         // As it is shown, with a character spelt out.
         Err(_) if typed.contains('\\') => typed.to_owned(),
-        Err(bad) => return Err(BadQuery(format!("the subject \"{typed}\" {}; {}", bad.problem, bad.fix))),
+        Err(bad) => return Err(BadQuery(format!("the subject \"{typed}\" {bad}"))),
     };
     Ok(Spellings([typed, &meant].map(shown)))
 }

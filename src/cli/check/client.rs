@@ -10,12 +10,12 @@ use super::described::Described;
 use super::entries::{towards_brokers, try_tokens};
 use super::matching::{compare, unknown_in};
 use super::terms::terms;
-use crate::cli::page::printable;
 use crate::cli::report::{self, section, with_commas};
 use crate::cluster::{Settings, survey};
 use crate::config::{ClientAuth, ClientEntry, ClientTls, Cluster, Config, EntryLogin};
 use crate::net::tls::ServerContext;
 use crate::policy::{Client, Rules, allows};
+use crate::shell::printable;
 
 struct Answer {
     paragraphs: Vec<String>,
@@ -87,13 +87,13 @@ fn explain(cluster: &Cluster, described: &Described) -> Result<Answer, String> {
     Ok(Answer { paragraphs, verdict })
 }
 
-/// The same two questions as a session asks.
+/// As for a session, the entries are matched before the login and with it.
 fn decide(cluster: &Cluster, client: &Client) -> Result<Option<Arc<ClientEntry>>, String> {
     let rules = Rules::new(&cluster.clients);
     let entry = rules.decide(client).map_err(|refusal| refusal.to_string())?;
     let dialled_for = rules.before_login(&Client { login: None, ..*client }).map_err(|refusal| refusal.to_string())?;
-    let is_lent_to_all = cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
-    let is_logged_in = is_lent_to_all || dialled_for.is_some_and(|it| it.upstream.login.is_some());
+    let is_logged_in =
+        cluster.upstream.lent_login().is_some() || dialled_for.is_some_and(|it| it.upstream.login.is_some());
     if is_logged_in && client.login.is_some() {
         return Err("kafgate logs this client in to the brokers, so it must send no SASL login of its own".to_owned());
     }

@@ -26,14 +26,14 @@ const DIALECT: Dialect =
 /// A UTF-8 byte order mark, read as Latin-1.
 const BOM: &str = "\u{ef}\u{bb}\u{bf}";
 
-/// Its range has a hole.
+/// Java takes -1 and 1 to 9, but not 0.
 const GZIP_LEVEL: &str = "compression.gzip.level";
 
 pub fn knows(key: &str) -> bool {
     KNOWN.find(key).is_some()
 }
 
-/// Those that the author meant.
+/// The keys of the file, without a byte order mark.
 pub fn keys(bytes: &[u8]) -> Vec<String> {
     let entries = text::entries(bytes, &mut Notes::default());
     entries.into_iter().map(|entry| entry.key.trim_start_matches(BOM).to_owned()).collect()
@@ -108,7 +108,7 @@ fn parse(name: &str, kind: Type, value: &str) -> Option<String> {
         _ if name == "acks" && value == "all" => return Some("-1".to_owned()),
         _ if name == "auto.offset.reset" && value.starts_with("by_duration:") => is_duration(value),
         _ if name == GZIP_LEVEL && value == "0" => false,
-        Type::Text => true,
+        Type::Text | Type::Words(_) => true,
         Type::Filled => !value.is_empty(),
         Type::Bool => return parse(name, Type::Word("true false"), value),
         Type::Whole(least, greatest) => {
@@ -120,9 +120,6 @@ fn parse(name: &str, kind: Type, value: &str) -> Option<String> {
             .is_ok_and(|number| (least..=greatest).contains(&number)),
         Type::Word(_) => return kind.allows_word(value).then(|| value.to_lowercase()),
         Type::Exact(_) => kind.allows_word(value),
-        Type::Words(words) => {
-            value.is_empty() || value.split(',').all(|one| Type::Exact(words).allows_word(one.trim()))
-        }
         Type::Class => is_class(value),
         Type::Classes => value.is_empty() || value.split(',').all(|one| is_class(one.trim())),
     };
