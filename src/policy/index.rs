@@ -71,14 +71,15 @@ impl Names {
         Self { open: entries_where(selectors.map(Vec::is_empty)), by_prefix, by_suffix }
     }
 
-    /// The entries that have no such selector, or one that matches any of `names`.
-    pub fn matching<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Entries {
-        let mut entries = self.open.clone();
-        for name in names {
-            entries.extend(self.by_prefix.matching(name, |length| name.get(..length)));
-            entries.extend(self.by_suffix.matching(name, |length| name.get(name.len() - length..)));
-        }
-        entries
+    /// Keeps those of `entries` that have no such selector, or one that matches any of `names`.
+    pub fn narrow<'a>(&self, entries: &mut Entries, names: impl IntoIterator<Item = &'a str>) {
+        let matching = |name: &'a str| {
+            let by_prefix = self.by_prefix.matching(name, |length| name.get(..length));
+            by_prefix.chain(self.by_suffix.matching(name, |length| name.get(name.len() - length..)))
+        };
+        let matched: Vec<usize> = names.into_iter().flat_map(matching).filter(|&entry| entries[entry]).collect();
+        *entries &= &self.open;
+        entries.extend(matched);
     }
 
     pub fn is_unused(&self) -> bool {

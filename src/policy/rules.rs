@@ -56,9 +56,9 @@ impl Rules {
         match client.login {
             None => entries &= &self.need_no_login,
             Some(login) => {
-                entries &= self.mechanism.matching([&*login.mechanism]);
+                self.mechanism.narrow(&mut entries, [&*login.mechanism]);
                 if let Some(user) = &login.user {
-                    entries &= self.user.matching([&**user]);
+                    self.user.narrow(&mut entries, [&**user]);
                 }
             }
         }
@@ -108,8 +108,8 @@ impl Rules {
 
     fn matching_connection(&self, client: &Client<'_>) -> Entries {
         let mut entries = self.from.matching(client.address);
-        entries &= self.subject.matching(client.certificate.map(|it| &*it.subject));
-        entries &= self.san.matching(client.certificate.iter().flat_map(|it| &it.sans).map(|name| &**name));
+        self.subject.narrow(&mut entries, client.certificate.map(|it| &*it.subject));
+        self.san.narrow(&mut entries, client.certificate.iter().flat_map(|it| &it.sans).map(|name| &**name));
         entries
     }
 
