@@ -16,7 +16,7 @@ use crate::net::tls::{Leg, TlsStream, explain};
 use crate::net::{Arrival, Buffer, Stream, set_options};
 use crate::policy::{Origin, allows, is_balancer};
 use crate::routing::{Endpoint, endpoints};
-use crate::session::{Arrived, Ending, Entered, SessionPermit, Shared};
+use crate::session::{Admission, Arrived, Ending, SessionPermit, Shared};
 
 pub(super) async fn admit(
     shared: &Shared,
@@ -79,7 +79,9 @@ async fn shake_hands(
         (cluster, endpoint) = find_endpoint(choices, read_server_name(&mut arrival).await?)?;
     }
     permit.entry.details().through = Some((cluster.clone(), endpoint));
-    check_address(&cluster)?;
+    if choices.len() > 1 {
+        check_address(&cluster)?;
+    }
     let settings = cluster.settings();
     let in_cluster = shared.quotas.enter_cluster(cluster.name(), settings.config.sessions)?;
     set_options(&arrival.tcp, settings.config.dead_peer_timeout)
@@ -93,8 +95,8 @@ async fn shake_hands(
             (Stream::Tls(TlsStream::accept(arrival, config).await.map_err(refused)?), Buffer::default())
         }
     };
-    let entered = Entered::check(&stream, &settings, permit, in_cluster, trust_id)?;
-    Ok(Arrived { stream, peeked, cluster, endpoint, entered })
+    let admission = Admission::new(&stream, settings, &permit.entry, in_cluster, trust_id)?;
+    Ok(Arrived { stream, peeked, cluster, endpoint, admission })
 }
 
 fn find_endpoint(

@@ -4,241 +4,228 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::ending::Ending;
-use super::entry::{ClientIdentity, Details, Entry, client_text};
+use super::entry::{Details, Entry};
 use super::quotas::{Charge, Quotas};
-use super::table::SessionPermit;
 use crate::cluster::{ClusterHandle, Settings};
 use crate::config::{ClientEntry, ClientTls, EntryUpstream};
 use crate::metrics::CloseReason;
 use crate::net::Stream;
 use crate::net::tls::{certified, valid_until};
-use crate::policy::{Client, Refusal, SaslLogin, allows};
+use crate::policy::{Client, Refusal, allows};
 use crate::relay::{Basis, Purpose};
 use crate::wire::api::DELEGATION_TOKENS;
-use crate::wire::sasl::PROBE_MECHANISM;
 
-/// A client that its address and its certificate do not rule out.
-pub struct Entered {
-    /// The entry that says how its broker is dialled.
-    dial_for: Option<Arc<ClientEntry>>,
+/// A client that nothing known so far rules out.
+pub struct Admission {
+    /// Those that it was last judged under.
+    pub(super) settings: Arc<Settings>,
+    /// The entry that says how its broker is dialled, and with which login.
+    pub(super) dial_for: Option<Arc<ClientEntry>>,
     /// The CA and CRL files under which its certificate was last verified.
     trust_id: Option<u64>,
+    lent: Lent,
+    admitted: Option<Admitted>,
     _in_cluster: Charge,
 }
 
-pub(super) struct Admission {
-    entered: Entered,
-    pub purpose: Purpose,
-    /// The brokers have been shown a certificate of kafgate's, or may have been.
-    lends_certificate: bool,
-    /// A login that the broker has yet to accept.
-    claim: Option<Box<Claim>>,
-    admitted: Option<Admitted>,
-}
-
-#[derive(Default)]
-struct Claim {
-    login: SaslLogin,
-    entry: Option<Arc<str>>,
+/// What the brokers have been shown of kafgate's own identity, or may have been.
+#[derive(Clone, Copy)]
+struct Lent {
+    login: bool,
+    certificate: bool,
 }
 
 struct Admitted {
+    /// Also in the session's details, but each request reads it, and takes no lock.
     entry: Option<Arc<ClientEntry>>,
     _in_entry: Charge,
 }
 
-impl Entered {
-    pub fn check(
-        stream: &Stream,
-        settings: &Settings,
-        permit: &SessionPermit,
+impl Admission {
+    pub fn new(
+        client: &Stream,
+        settings: Arc<Settings>,
+        session: &Entry,
         in_cluster: Charge,
         trust_id: Option<u64>,
-    ) -> Result<Self, Refusal> {
-        let chain = stream.peer_chain();
-        let certificate = chain.first().and_then(certified);
-        if certificate.is_none() && !chain.is_empty() && settings.rules.select_by_certificate() {
-            return Err(Refusal::UnreadableCertificate);
-        }
-        permit.entry.set_valid_until(valid_until(chain));
-        let mut details = permit.entry.details();
-        details.identity.certificate = certificate.map(Arc::new);
-        let dial_for = settings.rules.before_login(&details.facts())?.cloned();
-        Ok(Self { dial_for, trust_id, _in_cluster: in_cluster })
+    ) -> Result<Self, Ending> {
+        session.set_valid_until(valid_until(client.peer_chain()));
+        let certificate = client.peer_chain().first().and_then(certified).map(Arc::new);
+        let mut details = session.details();
+        details.identity.certificate = certificate;
+        let dial_for = judge(client, &settings, &details)?.cloned();
+        let lent = Lent::under(&settings, dial_for.as_deref());
+        Ok(Self { settings, dial_for, trust_id, lent, admitted: None, _in_cluster: in_cluster })
     }
 
-    /// Whether the brokers see the client as `entry` would have them.
-    fn is_dialled_as(&self, entry: Option<&Arc<ClientEntry>>) -> bool {
-        let of_cluster = EntryUpstream::default();
-        let [dialled, wanted] = [self.dial_for.as_ref(), entry].map(|it| it.map_or(&of_cluster, |it| &it.upstream));
-        dialled == wanted
-    }
-}
-
-impl Admission {
-    pub fn new(entered: Entered, settings: &Settings) -> Self {
-        let upstream = entered.dial_for.as_ref().map(|entry| &entry.upstream);
-        let is_lent_login = settings.lent_login().is_some() || upstream.is_some_and(|it| it.login.is_some());
-        let purpose = match settings.config.tls {
+    pub(super) fn purpose(&self) -> Purpose {
+        match self.settings.config.tls {
             ClientTls::Passthrough => Purpose::Passthrough,
-            _ if is_lent_login => Purpose::ProxyLoggedIn,
+            _ if self.lent.login => Purpose::ProxyLoggedIn,
             _ => Purpose::Proxy,
-        };
-        let lends_certificate = has_certificate(settings) || upstream.is_some_and(|it| it.certificate.is_some());
-        Self { entered, purpose, lends_certificate, claim: None, admitted: None }
-    }
-
-    /// The entry that says how the broker is dialled, and with which login.
-    pub fn dial_for(&self) -> Option<&Arc<ClientEntry>> {
-        self.entered.dial_for.as_ref()
-    }
-
-    pub fn start_login(&mut self, mechanism: &[u8]) {
-        let login = SaslLogin { mechanism: client_text(mechanism).to_ascii_uppercase().into(), user: None };
-        self.claim = Some(Box::new(Claim { login, entry: None }));
+        }
     }
 
     /// A claimed name is enough to refuse a client.
-    pub fn claim(&mut self, user: Option<String>, settings: &Settings, session: &Entry) -> Result<(), Refusal> {
-        let claim = self.claim.get_or_insert_default();
-        claim.login.user = user.map(Into::into);
+    pub(super) fn claim(&self, user: Option<String>, session: &Entry) -> Result<(), Refusal> {
         let mut details = session.details();
-        let entry = settings.rules.decide(&Client { login: Some(&claim.login), ..details.facts() })?;
-        claim.entry = entry.map(|entry| entry.name.clone());
-        let (login, entry) = (Some(Arc::new(claim.login.clone())), entry.cloned());
-        details.claimed = Some(Box::new(ClientIdentity { login, entry, ..details.identity.clone() }));
-        Ok(())
+        let mut claim = details.claim.take().unwrap_or_default();
+        claim.login.user = user.map(Into::into);
+        let verdict = self.settings.rules.decide(&Client { login: Some(&claim.login), ..details.facts() });
+        claim.entry = verdict.as_ref().ok().and_then(|entry| entry.cloned());
+        details.claim = Some(claim);
+        verdict.map(drop)
     }
 
     /// Says whether that is news: a client that logs in again as the same user is not admitted twice.
-    pub fn admit(
+    pub(super) fn admit(
         &mut self,
         basis: Basis,
-        settings: &Settings,
+        cluster: &ClusterHandle,
         session: &Entry,
         quotas: &Quotas,
         now: Instant,
     ) -> Result<bool, Refusal> {
-        let mut details = session.details();
+        let (rules, mut details) = (&self.settings.rules, session.details());
         let login = match basis {
-            Basis::Login => self.claim.as_ref().map(|claim| Arc::new(claim.login.clone())),
+            Basis::Login => details.claim.as_ref().map(|claim| Arc::new(claim.login.clone())),
             Basis::NoLogin => None,
             // With no entries, nothing is decided here, and the broker deals with it.
-            Basis::UnfinishedLogin if settings.rules.is_empty() => details.identity.login.clone(),
+            Basis::UnfinishedLogin if rules.is_empty() => details.identity.login.clone(),
             Basis::UnfinishedLogin => return Err(Refusal::LoginUnfinished),
         };
-        let entry = settings.rules.decide(&Client { login: login.as_deref(), ..details.facts() })?;
-        if !self.entered.is_dialled_as(entry) {
-            return Err(Refusal::DialledForOther);
-        }
+        let entry = rules.decide(&Client { login: login.as_deref(), ..details.facts() })?.cloned();
+        self.check_dialled_as(entry.as_deref())?;
         let is_news = self.admitted.is_none() || login != details.identity.login;
-        self.charge(entry, &mut details, quotas, Some(now))?;
+        self.charge(entry, cluster, &mut details, quotas, Some(now))?;
         details.identity.login = login;
         if basis != Basis::UnfinishedLogin {
-            (self.claim, details.claimed) = (None, None);
+            details.claim = None;
         }
         Ok(is_news)
     }
 
     /// Fails if the client may no longer be here, or if the brokers should now see it as someone else.
-    pub fn review(
+    pub(super) fn review(
         &mut self,
         client: &Stream,
-        settings: &Settings,
+        cluster: &ClusterHandle,
         session: &Entry,
         quotas: &Quotas,
     ) -> Result<(), Ending> {
+        let before = std::mem::replace(&mut self.settings, cluster.settings());
         if session.is_disconnected() {
             return Err(CloseReason::Disconnected.into());
         }
-        let (trust_id, now) = (settings.tls.as_ref().map(|tls| tls.trust_id()), SystemTime::now());
-        if trust_id != self.entered.trust_id || session.has_expired(now) {
-            session.set_valid_until(
-                settings.tls.as_ref().map(|tls| tls.verify_client(client.peer_chain(), now)).transpose()?,
-            );
-            self.entered.trust_id = trust_id;
+        self.verify_certificate(client, session)?;
+        if Arc::ptr_eq(&before, &self.settings) {
+            return Ok(());
         }
-        self.lends_certificate |= has_certificate(settings);
+        let lent = Lent::under(&self.settings, self.dial_for.as_deref());
+        // A session that has yet to dial will show the new certificate. Whether it is lent a login is fixed.
+        self.lent.certificate |= lent.certificate;
         let mut details = session.details();
-        let facts = details.facts();
-        if !allows(&settings.config, facts.address) {
-            return Err(Ending::not_allowed(facts.address));
-        }
-        if facts.certificate.is_none() && !client.peer_chain().is_empty() && settings.rules.select_by_certificate() {
-            return Err(Refusal::UnreadableCertificate.into());
-        }
-        let entry =
-            if self.admitted.is_some() { settings.rules.decide(&facts) } else { settings.rules.before_login(&facts) }?;
+        let entry = judge(client, &self.settings, &details)?.cloned();
         if self.admitted.is_some() {
-            self.charge(entry, &mut details, quotas, None)?;
+            self.charge(entry.clone(), cluster, &mut details, quotas, None)?;
         }
-        if self.entered.is_dialled_as(entry) { Ok(()) } else { Err(Refusal::DialledForOther.into()) }
+        self.check_dialled_as(entry.as_deref())?;
+        let is_withdrawn = (self.lent.login && !lent.login) || (self.lent.certificate && !lent.certificate);
+        if is_withdrawn { Err(Ending::no_longer_lent()) } else { Ok(()) }
     }
 
     #[inline]
-    pub fn denies(&self, key: i16, cluster: &ClusterHandle, session: &Entry) -> bool {
-        // Anyone may create a token for itself, and this client's self would be kafgate's.
-        if DELEGATION_TOKENS.contains(&key) {
-            let lends_certificate = self.lends_certificate || has_certificate(&cluster.settings());
-            if self.purpose == Purpose::ProxyLoggedIn
-                || (lends_certificate && session.details().identity.login.is_none())
-            {
-                return true;
-            }
-        }
-        self.entry().is_some_and(|entry| entry.deny_apis.contains(&key))
+    pub(super) fn denies(&self, key: i16, cluster: &ClusterHandle, session: &Entry) -> bool {
+        self.settings.config.deny_apis.contains(&key)
+            || self.entry().is_some_and(|entry| entry.deny_apis.contains(&key))
+            || (DELEGATION_TOKENS.contains(&key) && self.denies_tokens(cluster, &session.details()))
     }
 
-    pub fn apis_not_offered(&self, settings: &Settings, session: &Entry) -> Vec<i16> {
+    pub(super) fn apis_not_offered(&self, cluster: &ClusterHandle, session: &Entry) -> Vec<i16> {
         let details = session.details();
         let mut apis = match self.admitted {
             Some(_) => self.entry().iter().flat_map(|entry| &entry.deny_apis).copied().collect(),
-            None => settings.rules.denied_before_login(&details.facts()),
+            None => self.settings.rules.denied_before_login(&details.facts()),
         };
-        let has_no_login = self.admitted.is_some() && details.identity.login.is_none();
-        if self.purpose == Purpose::ProxyLoggedIn || (self.lends_certificate && has_no_login) {
+        if self.denies_tokens(cluster, &details) {
             apis.extend(DELEGATION_TOKENS);
         }
-        apis.extend(&settings.config.deny_apis);
+        apis.extend(&self.settings.config.deny_apis);
         apis
     }
 
-    pub fn claimed(&self) -> Option<&SaslLogin> {
-        self.claim.as_ref().map(|claim| &claim.login)
+    /// Anyone may create a token for itself, and to the brokers this client is kafgate.
+    fn denies_tokens(&self, cluster: &ClusterHandle, details: &Details) -> bool {
+        let has_no_login = self.admitted.is_some() && details.identity.login.is_none();
+        // A dial goes by the newest settings, of which the session may not have been told yet.
+        self.lent.login || (has_no_login && (self.lent.certificate || has_certificate(&cluster.settings())))
     }
 
-    pub fn claimed_entry(&self) -> Option<Arc<str>> {
-        self.claim.as_ref()?.entry.clone()
+    fn verify_certificate(&mut self, client: &Stream, session: &Entry) -> Result<(), Ending> {
+        let (tls, now) = (self.settings.tls.as_ref(), SystemTime::now());
+        let trust_id = tls.map(|tls| tls.trust_id());
+        if trust_id != self.trust_id || session.has_expired(now) {
+            session.set_valid_until(tls.map(|tls| tls.verify_client(client.peer_chain(), now)).transpose()?);
+            self.trust_id = trust_id;
+        }
+        Ok(())
     }
 
-    /// Whether the client is a kafgate that only asks which mechanisms there are.
-    pub fn is_probing(&self) -> bool {
-        self.claimed().is_some_and(|login| *login.mechanism == *PROBE_MECHANISM)
+    /// Fails unless the brokers see the client as `entry` would have them.
+    fn check_dialled_as(&self, entry: Option<&ClientEntry>) -> Result<(), Refusal> {
+        let of_cluster = EntryUpstream::default();
+        let [dialled, wanted] = [self.dial_for.as_deref(), entry].map(|it| it.map_or(&of_cluster, |it| &it.upstream));
+        if dialled == wanted { Ok(()) } else { Err(Refusal::DialledForOther) }
     }
 
-    fn entry(&self) -> Option<&Arc<ClientEntry>> {
-        self.admitted.as_ref()?.entry.as_ref()
+    fn entry(&self) -> Option<&ClientEntry> {
+        self.admitted.as_ref()?.entry.as_deref()
     }
 
     fn charge(
         &mut self,
-        entry: Option<&Arc<ClientEntry>>,
+        entry: Option<Arc<ClientEntry>>,
+        cluster: &ClusterHandle,
         details: &mut Details,
         quotas: &Quotas,
         at: Option<Instant>,
     ) -> Result<(), Refusal> {
-        let name = |entry: Option<&Arc<ClientEntry>>| entry.map(|entry| entry.name.clone());
-        match (&mut self.admitted, &details.through) {
-            (Some(admitted), _) if name(admitted.entry.as_ref()) == name(entry) => admitted.entry = entry.cloned(),
-            (_, Some((cluster, _))) => {
-                let charge = quotas.enter_entry(cluster.name(), entry.map(|entry| &**entry), at)?;
-                self.admitted = Some(Admitted { entry: entry.cloned(), _in_entry: charge });
+        let has_same_name = self.entry().map(|it| &it.name) == entry.as_ref().map(|it| &it.name);
+        match &mut self.admitted {
+            Some(admitted) if has_same_name => admitted.entry = entry.clone(),
+            _ => {
+                let charge = quotas.enter_entry(cluster.name(), entry.as_deref(), at)?;
+                self.admitted = Some(Admitted { entry: entry.clone(), _in_entry: charge });
             }
-            (_, None) => return Err(Refusal::DialledForOther),
         }
-        (details.identity.is_admitted, details.identity.entry) = (true, entry.cloned());
+        (details.identity.is_admitted, details.identity.entry) = (true, entry);
         Ok(())
     }
+}
+
+impl Lent {
+    fn under(settings: &Settings, dial_for: Option<&ClientEntry>) -> Self {
+        Self {
+            login: settings.lent_login().is_some() || dial_for.is_some_and(|it| it.upstream.login.is_some()),
+            certificate: has_certificate(settings) || dial_for.is_some_and(|it| it.upstream.certificate.is_some()),
+        }
+    }
+}
+
+/// The entry of a client that has been admitted, or else the one for which to dial.
+fn judge<'a>(
+    client: &Stream,
+    settings: &'a Settings,
+    details: &Details,
+) -> Result<Option<&'a Arc<ClientEntry>>, Ending> {
+    let (rules, facts) = (&settings.rules, details.facts());
+    if !allows(&settings.config, facts.address) {
+        return Err(Ending::not_allowed(facts.address));
+    }
+    if facts.certificate.is_none() && !client.peer_chain().is_empty() && rules.select_by_certificate() {
+        return Err(Refusal::UnreadableCertificate.into());
+    }
+    Ok(if details.identity.is_admitted { rules.decide(&facts) } else { rules.before_login(&facts) }?)
 }
 
 fn has_certificate(settings: &Settings) -> bool {

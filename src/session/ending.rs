@@ -28,6 +28,10 @@ impl Ending {
         Self::new(CloseReason::NotAllowed, format_args!("{client} is not in allow"))
     }
 
+    pub(super) fn no_longer_lent() -> Self {
+        Self::new(CloseReason::Reconfigured, "the login or certificate that it was lent is no longer in the config")
+    }
+
     /// A side has closed, with an error unless it was an EOF.
     pub fn of_close(leg: Leg, error: Option<io::Error>) -> Self {
         match (leg, error) {

@@ -1,11 +1,13 @@
 //! What the session table knows of one session.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::usage::Holding;
 use crate::addr::NodeId;
@@ -49,11 +51,18 @@ pub struct Details {
     pub client_id: Option<Box<str>>,
     pub software: Option<Box<str>>,
     pub identity: ClientIdentity,
-    /// Who it will be if the broker accepts the login that is under way. It is never shown.
-    pub(super) claimed: Option<Box<ClientIdentity>>,
+    pub(super) claim: Option<Box<Claim>>,
 }
 
-/// Only what has been verified, except in [`Details::claimed`].
+/// A login that the broker has yet to accept. Its name may be a misplaced secret, so only the audit trail shows it.
+#[derive(Clone, Default)]
+pub(super) struct Claim {
+    pub login: SaslLogin,
+    /// The entry that would admit it.
+    pub entry: Option<Arc<ClientEntry>>,
+}
+
+/// Only what has been verified.
 #[derive(Clone, Debug, Default)]
 pub struct ClientIdentity {
     pub certificate: Option<Arc<Certified>>,
@@ -90,8 +99,23 @@ pub struct SessionStatus {
 impl Details {
     pub(super) fn new(client: SocketAddr, origin: Origin) -> Self {
         let (through, broker, upstream_source, upstream_peer, client_id, software, identity) = Default::default();
-        let claimed = None;
-        Self { client, origin, through, broker, upstream_source, upstream_peer, client_id, software, identity, claimed }
+        Self {
+            client,
+            origin,
+            through,
+            broker,
+            upstream_source,
+            upstream_peer,
+            client_id,
+            software,
+            identity,
+            claim: None,
+        }
+    }
+
+    pub(super) fn start_login(&mut self, mechanism: &[u8]) {
+        let login = SaslLogin { mechanism: client_text(mechanism).to_ascii_uppercase().into(), user: None };
+        self.claim = Some(Box::new(Claim { login, entry: None }));
     }
 
     pub fn facts(&self) -> Client<'_> {
@@ -141,12 +165,12 @@ impl Entry {
     }
 
     pub fn details(&self) -> MutexGuard<'_, Details> {
-        lock(&self.details)
+        self.details.lock()
     }
 
     /// Must come before the first [`Self::take_notice`], so that no notice is missed, and again in a new task.
     pub async fn wake_this_task(&self) {
-        std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await.clone_into(&mut lock(&self.waker));
+        std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await.clone_into(&mut self.waker.lock());
     }
 
     pub fn take_notice(&self) -> bool {
@@ -190,7 +214,7 @@ impl Entry {
     }
 
     fn wake(&self) {
-        lock(&self.waker).wake_by_ref();
+        self.waker.lock().wake_by_ref();
     }
 
     pub(super) fn status(&self) -> SessionStatus {
@@ -220,11 +244,6 @@ impl Entry {
 
 fn seconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
-}
-
-/// No update under these locks can be left half done, so a panic elsewhere need not spread.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn client_text(bytes: &[u8]) -> Box<str> {

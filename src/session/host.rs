@@ -17,7 +17,7 @@ use super::shared::{Shared, State};
 use super::table::SessionPermit;
 use super::{CloseOrder, Host};
 use crate::addr::{AdvertisedAddr, NodeId};
-use crate::cluster::{ClusterHandle, Settings};
+use crate::cluster::ClusterHandle;
 use crate::config::{Cluster, Limits};
 use crate::metrics::{BrokerMetrics, CloseReason, TrafficCounts};
 use crate::net::Stream;
@@ -32,7 +32,6 @@ const CUT_OFF_WITHIN: Duration = Duration::from_millis(500);
 pub(super) struct SessionHost {
     pub shared: Arc<Shared>,
     pub cluster: Arc<ClusterHandle>,
-    pub settings: Arc<Settings>,
     pub permit: SessionPermit,
     pub admission: Admission,
     pub endpoint: Endpoint,
@@ -60,12 +59,11 @@ impl SessionHost {
         permit: SessionPermit,
         admission: Admission,
     ) -> Self {
-        let (series, settings, state) = (cluster.series(endpoint), cluster.settings(), shared.state.load_full());
+        let (series, state) = (cluster.series(endpoint), shared.state.load_full());
         series.sessions.inc();
         Self {
             shared,
             cluster,
-            settings,
             permit,
             admission,
             endpoint,
@@ -106,16 +104,15 @@ impl SessionHost {
 
     pub fn report_admission(&mut self) {
         if self.source.is_some() && self.unreported == Unreported::Admission {
-            Report::of(&self.shared, &self.permit.entry).admitted();
+            Report::of(&self.shared, &self.permit.entry, &self.permit.entry.details()).admitted();
             self.unreported = Unreported::Opening;
         }
     }
 
     /// Why the client must come back on a new connection.
     fn why_outdated(&self) -> Option<Ending> {
-        let endpoints = self.state.listeners.get(&self.listener).into_iter().flatten();
-        let Some(&(_, endpoint)) = endpoints.into_iter().find(|(cluster, _)| Arc::ptr_eq(cluster, &self.cluster))
-        else {
+        let mut endpoints = self.state.listeners.get(&self.listener).into_iter().flatten();
+        let Some(&(_, endpoint)) = endpoints.find(|(cluster, _)| Arc::ptr_eq(cluster, &self.cluster)) else {
             return Some(Ending::new(CloseReason::Reconfigured, "its listener is no longer in the config"));
         };
         match (self.routed_to, self.cluster.routes().ports.node_behind(endpoint)) {
@@ -155,24 +152,24 @@ impl Context for SessionHost {
 
     #[inline]
     fn denies(&self, key: i16) -> bool {
-        self.settings.config.deny_apis.contains(&key) || self.admission.denies(key, &self.cluster, &self.permit.entry)
+        self.admission.denies(key, &self.cluster, &self.permit.entry)
     }
 
     fn apis_not_offered(&self) -> Vec<i16> {
-        self.admission.apis_not_offered(&self.settings, &self.permit.entry)
+        self.admission.apis_not_offered(&self.cluster, &self.permit.entry)
     }
 
     fn oauth_user_claim(&self) -> &str {
-        &self.settings.config.oauth_user_claim
+        &self.admission.settings.config.oauth_user_claim
     }
 
     fn claim(&mut self, user: Option<String>) -> Result<(), Refusal> {
-        self.admission.claim(user, &self.settings, &self.permit.entry)
+        self.admission.claim(user, &self.permit.entry)
     }
 
     fn admit(&mut self, basis: Basis) -> Result<(), Refusal> {
-        let Self { shared, settings, permit, admission, now, .. } = self;
-        if admission.admit(basis, settings, &permit.entry, &shared.quotas, *now)? {
+        let Self { shared, cluster, permit, admission, now, .. } = self;
+        if admission.admit(basis, cluster, &permit.entry, &shared.quotas, *now)? {
             self.unreported = Unreported::Admission;
             self.report_admission();
         }
@@ -202,14 +199,14 @@ impl Context for SessionHost {
                 warn!(cluster = &**self.cluster.name(), %client, detail, "too many requests in flight");
             }
             Event::InFlightLimitReached => {}
-            Event::Mechanism(name) => self.admission.start_login(name),
+            Event::Mechanism(name) => self.permit.entry.details().start_login(name),
         }
     }
 }
 
 impl Host for SessionHost {
     fn cluster(&self) -> &Cluster {
-        &self.settings.config
+        &self.admission.settings.config
     }
 
     fn may_splice(&self) -> bool {
@@ -234,7 +231,7 @@ impl Host for SessionHost {
         entry.set_in_flight(relay.requests_in_flight(), relay.oldest_request());
         self.account.note_written(to_broker + to_client);
         if self.unreported == Unreported::Opening && (relay.has_served() || relay.may_carry_acks_0()) {
-            Report::of(&self.shared, entry).opened();
+            Report::of(&self.shared, entry, &entry.details()).opened();
             self.unreported = Unreported::Nothing;
         }
     }
@@ -252,8 +249,8 @@ impl Host for SessionHost {
         if !self.permit.entry.take_notice() {
             return None;
         }
-        (self.state, self.settings) = (self.shared.state.load_full(), self.cluster.settings());
-        let outdated = match self.admission.review(client, &self.settings, &self.permit.entry, &self.shared.quotas) {
+        self.state = self.shared.state.load_full();
+        let outdated = match self.admission.review(client, &self.cluster, &self.permit.entry, &self.shared.quotas) {
             Err(ending) if ending.reason == CloseReason::Reconfigured => Some(ending),
             Err(ending) => {
                 let order = CloseOrder::new(self.now, self.now + CUT_OFF_WITHIN, ending);

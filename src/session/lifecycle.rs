@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::admission::{Admission, Entered};
+use super::admission::Admission;
 use super::ending::Ending;
 use super::host::SessionHost;
 use super::placement::move_to_other_thread;
@@ -19,6 +19,7 @@ use crate::config::ScramHash;
 use crate::metrics::CloseReason;
 use crate::net::{Buffer, Stream};
 use crate::routing::{Endpoint, Event};
+use crate::wire::sasl::PROBE_MECHANISM;
 
 /// A connection whose handshake is done, and that nothing known so far rules out.
 pub struct Arrived {
@@ -27,7 +28,7 @@ pub struct Arrived {
     pub peeked: Buffer,
     pub cluster: Arc<ClusterHandle>,
     pub endpoint: Endpoint,
-    pub entered: Entered,
+    pub admission: Admission,
 }
 
 pub struct Session {
@@ -42,9 +43,8 @@ pub struct Session {
 
 impl Session {
     pub fn new(shared: Arc<Shared>, listener: SocketAddr, arrived: Arrived, permit: SessionPermit) -> Self {
-        let Arrived { stream, peeked, cluster, endpoint, entered } = arrived;
-        let admission = Admission::new(entered, &cluster.settings());
-        let pump = Pump::new(stream, peeked, admission.purpose, permit.entry.opened);
+        let Arrived { stream, peeked, cluster, endpoint, admission } = arrived;
+        let pump = Pump::new(stream, peeked, admission.purpose(), permit.entry.opened);
         let mut host = SessionHost::new(shared, listener, cluster, endpoint, permit, admission);
         host.note_reached();
         Self { pump, host, logged_in_with: None, token_hash: None }
@@ -84,11 +84,15 @@ impl Session {
         use CloseReason::*;
         let Self { host, pump, .. } = self;
         let broker_has_closed = matches!(ending.reason, BrokerClosed | BrokerReset);
-        let failed_login = pump.relay.failed_login(broker_has_closed).filter(|_| !host.admission.is_probing());
+        let details = host.permit.entry.details();
+        // Another kafgate may only have asked which mechanisms there are.
+        let is_probe = details.claim.as_ref().is_some_and(|claim| *claim.login.mechanism == *PROBE_MECHANISM);
+        let failed_login = pump.relay.failed_login(broker_has_closed).filter(|_| !is_probe);
         if let Some(failure) = failed_login
             && (broker_has_closed || matches!(ending.reason, ClientClosed | ClientReset | ClientSasl))
         {
-            ending = Ending { entry: host.admission.claimed_entry(), ..Ending::new(ClientLoginFailed, failure) };
+            let entry = details.claim.as_ref().and_then(|claim| Some(claim.entry.as_ref()?.name.clone()));
+            ending = Ending { entry, ..Ending::new(ClientLoginFailed, failure) };
         }
         // Brokers also close on clients that do not log in, and those must change nothing.
         let broker_left =
@@ -100,10 +104,10 @@ impl Session {
             host.shared.cut_at_deadline.fetch_add(1, Relaxed);
         }
         host.series.count_close(ending.reason);
-        let report = Report::of(&host.shared, &host.permit.entry);
+        let report = Report::of(&host.shared, &host.permit.entry, &details);
         if host.unreported == Unreported::Admission {
             report.admitted();
         }
-        report.closed(&ending, host.admission.claimed());
+        report.closed(&ending);
     }
 }

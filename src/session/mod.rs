@@ -13,6 +13,7 @@ mod lifecycle;
 mod placement;
 mod pump;
 mod quotas;
+mod recent;
 mod report;
 mod shared;
 mod table;
@@ -26,7 +27,7 @@ use std::time::Instant;
 use tokio::net::TcpStream;
 
 pub use account::{Parts, within_budget};
-pub use admission::Entered;
+pub use admission::Admission;
 pub use budget::Budget;
 pub use ending::Ending;
 pub use entry::{ClientIdentity, SessionStatus};

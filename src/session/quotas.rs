@@ -1,10 +1,11 @@
 //! The sessions of each cluster and each client entry. They are counted by name, so that a reload loses no count.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::entry::lock;
+use parking_lot::Mutex;
+
 use crate::audit::Event;
 use crate::config::{ClientEntry, Config};
 use crate::policy::{Allowance, Refusal};
@@ -34,7 +35,7 @@ pub struct Charge(Counter);
 
 impl Quotas {
     pub fn enter_cluster(&self, cluster: &Arc<str>, most: Option<usize>) -> Result<Charge, Refusal> {
-        let counter = lock(&self.0).entry(cluster.clone()).or_default().all.clone();
+        let counter = self.0.lock().entry(cluster.clone()).or_default().all.clone();
         Charge::of(counter, |counts| match most {
             Some(most) if counts.allowance.open >= most => Err(Refusal::ClusterFull(most)),
             _ => Ok(()),
@@ -59,19 +60,19 @@ impl Quotas {
 
     pub(super) fn count(&self, cluster: &Arc<str>, entry: Option<&Arc<str>>, event: Event) {
         let counter = self.counter(cluster, entry);
-        let mut counts = lock(&counter);
+        let mut counts = counter.lock();
         *(if event == Event::LoginFailed { &mut counts.failed_logins } else { &mut counts.refused }) += 1;
     }
 
     /// Of the entries that have had a client.
     pub fn of_entries(&self, cluster: &str) -> HashMap<Option<Arc<str>>, EntryCounts> {
-        let clusters = lock(&self.0);
+        let clusters = self.0.lock();
         let entries = clusters.get(cluster).into_iter().flat_map(|cluster| &cluster.entries);
-        entries.map(|(name, counter)| (name.clone(), *lock(counter))).collect()
+        entries.map(|(name, counter)| (name.clone(), *counter.lock())).collect()
     }
 
     pub fn forget_removed(&self, config: &Config) {
-        lock(&self.0).retain(|name, counted| {
+        self.0.lock().retain(|name, counted| {
             let Some(cluster) = config.clusters.iter().find(|cluster| *cluster.name == **name) else { return false };
             let names = cluster.clients.entries.iter().map(|entry| Some(entry.name.clone())).chain([None]);
             counted.entries = names.filter_map(|name| counted.entries.remove_entry(&name)).collect();
@@ -80,14 +81,14 @@ impl Quotas {
     }
 
     fn counter(&self, cluster: &Arc<str>, entry: Option<&Arc<str>>) -> Counter {
-        lock(&self.0).entry(cluster.clone()).or_default().entries.entry(entry.cloned()).or_default().clone()
+        self.0.lock().entry(cluster.clone()).or_default().entries.entry(entry.cloned()).or_default().clone()
     }
 }
 
 impl Charge {
     fn of(counter: Counter, check: impl FnOnce(&mut EntryCounts) -> Result<(), Refusal>) -> Result<Self, Refusal> {
         {
-            let mut counts = lock(&counter);
+            let mut counts = counter.lock();
             check(&mut counts)?;
             counts.allowance.open += 1;
         }
@@ -97,6 +98,6 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        lock(&self.0).allowance.open -= 1;
+        self.0.lock().allowance.open -= 1;
     }
 }

@@ -11,7 +11,7 @@ use super::shared::Shared;
 use super::table::SessionPermit;
 use crate::audit::{End, Event, Record};
 use crate::metrics::CloseReason;
-use crate::policy::{Origin, SaslLogin};
+use crate::policy::Origin;
 
 pub enum Refused<'a> {
     /// It got no place in the session table.
@@ -32,33 +32,31 @@ pub(super) enum Unreported {
 pub(super) struct Report<'a> {
     shared: &'a Shared,
     session: Option<&'a Entry>,
-    details: Details,
+    details: &'a Details,
 }
 
 /// For a connection that ends before it is a session. On a port that clusters share, it is no cluster's until it names one.
 pub fn log_refusal(shared: &Shared, listener: SocketAddr, refused: Refused<'_>, ending: &Ending) {
-    let mut report = match refused {
-        Refused::Connection(client) => {
-            Report { shared, session: None, details: Details::new(client, Origin::Client(client.ip())) }
-        }
-        Refused::Session(permit) => Report::of(shared, &permit.entry),
+    let (session, mut details) = match refused {
+        Refused::Connection(client) => (None, Details::new(client, Origin::Client(client.ip()))),
+        Refused::Session(permit) => (Some(&*permit.entry), permit.entry.details().clone()),
     };
     let state = shared.state.load();
     let choices = state.listeners.get(&listener).map_or(&[][..], Vec::as_slice);
-    if let ([only], None) = (choices, &report.details.through) {
-        report.details.through = Some(only.clone());
+    if let ([only], None) = (choices, &details.through) {
+        details.through = Some(only.clone());
     }
-    match (&report.details.through, choices.first()) {
+    match (&details.through, choices.first()) {
         (Some((cluster, endpoint)), _) => cluster.series(*endpoint).count_close(ending.reason),
         (None, Some((any, _))) => any.metrics().count_close_without_cluster(ending.reason),
         (None, None) => {}
     }
-    report.closed(ending, None);
+    Report { shared, session, details: &details }.closed(ending);
 }
 
 impl<'a> Report<'a> {
-    pub fn of(shared: &'a Shared, session: &'a Entry) -> Self {
-        Self { shared, session: Some(session), details: session.details().clone() }
+    pub fn of(shared: &'a Shared, session: &'a Entry, details: &'a Details) -> Self {
+        Self { shared, session: Some(session), details }
     }
 
     pub fn admitted(&self) {
@@ -69,8 +67,7 @@ impl<'a> Report<'a> {
         self.log(&self.record(Event::Admitted));
     }
 
-    /// `claimed` is a login that the broker has not accepted.
-    pub fn closed(&self, ending: &Ending, claimed: Option<&SaslLogin>) {
+    pub fn closed(&self, ending: &Ending) {
         let of_session = |count: fn(&Entry) -> u64| self.session.map_or(0, count);
         let end = End {
             reason: ending.reason,
@@ -87,6 +84,7 @@ impl<'a> Report<'a> {
             reason => reason.is_refusal().then_some(Event::Refused),
         };
         if let Some(event) = event {
+            let claimed = self.details.claim.as_ref().map(|claim| &claim.login);
             let mechanism = claimed.map(|login| &*login.mechanism).or(left.mechanism);
             let claimed_user = claimed.and_then(|login| login.user.as_deref());
             self.shared.audit.write(&Record { event, mechanism, claimed_user, ..decided });
@@ -101,7 +99,7 @@ impl<'a> Report<'a> {
     }
 
     fn record(&self, event: Event) -> Record<'_> {
-        let Details { client, through, broker, upstream_source, client_id, identity, .. } = &self.details;
+        let Details { client, through, broker, upstream_source, client_id, identity, .. } = self.details;
         Record {
             event,
             session: self.session.map(|session| session.id),

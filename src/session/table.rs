@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::budget::Holder;
-use super::entry::{Entry, SessionStatus, lock};
+use super::entry::{ClientIdentity, Entry, SessionStatus};
+use super::recent::Recent;
 use super::totals::Totals;
 use super::usage::Usage;
 use crate::addr::NodeId;
 use crate::policy::{Excess, Occupancy, Origin, SessionLimit};
 
-/// Client addresses whose history is kept. When one more comes, the half that was seen least lately is forgotten.
+/// Client addresses whose history is kept.
 const MOST_REMEMBERED: usize = 20_000;
 
 /// The clusters and brokers whose endpoints a client address has connected to; `None` is the bootstrap port.
@@ -34,7 +36,7 @@ struct Inner {
     next_id: u64,
     open: HashMap<u64, Arc<Entry>>,
     by_origin: HashMap<Origin, usize>,
-    reached: HashMap<IpAddr, (Instant, Reached)>,
+    reached: Recent<IpAddr, Reached, MOST_REMEMBERED>,
 }
 
 /// A session's place in the table, which ends when this is dropped.
@@ -50,7 +52,7 @@ impl SessionTable {
         origin: Origin,
         limit: SessionLimit,
     ) -> Result<SessionPermit, Excess> {
-        let mut inner = lock(&self.inner);
+        let mut inner = self.inner.lock();
         let total = inner.open.len();
         inner.count_in(origin, total, limit)?;
         inner.next_id += 1;
@@ -61,7 +63,7 @@ impl SessionTable {
     }
 
     pub fn count(&self) -> usize {
-        lock(&self.inner).open.len()
+        self.inner.lock().open.len()
     }
 
     /// When the oldest session came, of those that have got as far as an endpoint.
@@ -78,7 +80,7 @@ impl SessionTable {
 
     /// Has the sessions whose certificates have run out verify them again.
     pub fn notify_expired(&self, now: SystemTime) {
-        lock(&self.inner).open.values().filter(|entry| entry.has_expired(now)).for_each(|entry| entry.notify());
+        self.inner.lock().open.values().filter(|entry| entry.has_expired(now)).for_each(|entry| entry.notify());
     }
 
     /// Ends the sessions that `matches`, and counts them. A login that is under way counts as accepted: a broker reads
@@ -86,9 +88,13 @@ impl SessionTable {
     pub fn disconnect(&self, matches: impl Fn(&SessionStatus) -> bool) -> usize {
         let is_meant = |entry: &Arc<Entry>| {
             // In this order, a login that is accepted meanwhile is seen in one of the two.
-            let claimed = entry.details().claimed.clone();
+            let claim = entry.details().claim.clone();
             let status = entry.status();
-            matches(&status) || claimed.is_some_and(|claimed| matches(&SessionStatus { identity: *claimed, ..status }))
+            matches(&status)
+                || claim.is_some_and(|claim| {
+                    let (login, entry) = (Some(Arc::new(claim.login)), claim.entry);
+                    matches(&SessionStatus { identity: ClientIdentity { login, entry, ..status.identity }, ..status })
+                })
         };
         self.entries().into_iter().filter(is_meant).inspect(|entry| entry.disconnect()).count()
     }
@@ -134,34 +140,26 @@ impl SessionTable {
     }
 
     pub fn note_reached(&self, client: IpAddr, cluster: &Arc<str>, node: Option<NodeId>) {
-        let reached = &mut lock(&self.inner).reached;
-        if reached.len() >= MOST_REMEMBERED {
-            let mut seen: Vec<Instant> = reached.values().map(|(at, _)| *at).collect();
-            let median = *seen.select_nth_unstable(MOST_REMEMBERED / 2).1;
-            reached.retain(|_, (at, _)| *at > median);
-        }
-        let (at, endpoints) = reached.entry(client).or_insert_with(|| (Instant::now(), BTreeSet::new()));
-        *at = Instant::now();
-        endpoints.insert((cluster.clone(), node));
+        self.inner.lock().reached.entry(client).insert((cluster.clone(), node));
     }
 
     /// Forgets who has reached the endpoints of `cluster` that `is_gone`, so that replaced brokers do not pile up.
     pub fn forget_reached(&self, cluster: &str, is_gone: impl Fn(Option<NodeId>) -> bool) {
-        for (_, endpoints) in lock(&self.inner).reached.values_mut() {
+        for endpoints in self.inner.lock().reached.values_mut() {
             endpoints.retain(|(name, node)| **name != *cluster || !is_gone(*node));
         }
     }
 
     pub fn reached(&self, client: IpAddr) -> Reached {
-        lock(&self.inner).reached.get(&client).map(|(_, endpoints)| endpoints.clone()).unwrap_or_default()
+        self.inner.lock().reached.get(&client).cloned().unwrap_or_default()
     }
 
     fn holders(&self) -> Vec<Arc<Entry>> {
-        lock(&self.inner).open.values().filter(|entry| entry.holding.bytes() > 0).cloned().collect()
+        self.inner.lock().open.values().filter(|entry| entry.holding.bytes() > 0).cloned().collect()
     }
 
     fn entries(&self) -> Vec<Arc<Entry>> {
-        lock(&self.inner).open.values().cloned().collect()
+        self.inner.lock().open.values().cloned().collect()
     }
 }
 
@@ -187,7 +185,7 @@ impl SessionPermit {
 
     /// Passes a balancer's connection to the client that its header names, if that one may have another.
     pub fn identify(&self, client: SocketAddr, limit: SessionLimit) -> Result<(), Excess> {
-        let mut inner = lock(&self.table.inner);
+        let mut inner = self.table.inner.lock();
         let (mut details, origin, others) = (self.entry.details(), Origin::Client(client.ip()), inner.open.len() - 1);
         details.client = client;
         inner.count_in(origin, others, limit)?;
@@ -199,7 +197,7 @@ impl SessionPermit {
 impl Drop for SessionPermit {
     fn drop(&mut self) {
         self.table.totals.count(&self.entry);
-        let mut inner = lock(&self.table.inner);
+        let mut inner = self.table.inner.lock();
         inner.open.remove(&self.entry.id);
         self.table.usage.close_session(&self.entry.holding);
         inner.count_out(self.entry.details().origin);

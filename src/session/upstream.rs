@@ -27,7 +27,7 @@ enum Lent<'a> {
 
 impl Session {
     pub(super) async fn attach_broker(&mut self) -> Result<(), Ending> {
-        let settings = self.host.settings.clone();
+        let settings = self.host.admission.settings.clone();
         let lent = self.lent(&settings)?;
         let mut outcome = self.dial_and_log_in(&settings, lent.as_ref()).await;
         // The broker has closed that connection, before any byte of the client's. The next gets a token that works.
@@ -40,8 +40,8 @@ impl Session {
     }
 
     pub(super) async fn renew_login(&mut self) -> Result<(), Ending> {
-        let settings = self.host.settings.clone();
-        self.log_in(&self.lent(&settings)?.ok_or_else(outdated)?).await
+        let settings = self.host.admission.settings.clone();
+        self.log_in(&self.lent(&settings)?.ok_or_else(Ending::no_longer_lent)?).await
     }
 
     /// An entry's login is its own or nothing, and never the cluster's.
@@ -49,7 +49,7 @@ impl Session {
         if self.pump.relay.purpose() != Purpose::ProxyLoggedIn {
             return Ok(None);
         }
-        let lent = match self.host.admission.dial_for().and_then(|entry| entry.upstream.login.as_ref()) {
+        let lent = match self.host.admission.dial_for.as_ref().and_then(|entry| entry.upstream.login.as_ref()) {
             None => settings.lent_login().map(Lent::Login),
             Some(EntryLogin::Own(credentials)) => settings.entries.login(credentials).map(Lent::Login),
             Some(EntryLogin::ActAs(part)) => {
@@ -58,7 +58,7 @@ impl Session {
                 settings.tokens.as_ref().zip(owner).map(|(tokens, owner)| Lent::Token { tokens, owner: owner.into() })
             }
         };
-        lent.map(Some).ok_or_else(outdated)
+        lent.map(Some).ok_or_else(Ending::no_longer_lent)
     }
 
     async fn dial_and_log_in(&mut self, settings: &Settings, lent: Option<&Lent<'_>>) -> Result<(), Ending> {
@@ -70,8 +70,9 @@ impl Session {
 
     async fn dial(&mut self, settings: &Settings) -> Result<(), Ending> {
         let (host, may_borrow) = (&mut self.host, self.pump.relay.purpose() == Purpose::Proxy);
-        let of_entry = |entry: &Arc<ClientEntry>| settings.entries.caller(&entry.upstream).ok_or_else(outdated);
-        let caller = host.admission.dial_for().map(of_entry).transpose()?.unwrap_or_default();
+        let of_entry =
+            |entry: &Arc<ClientEntry>| settings.entries.caller(&entry.upstream).ok_or_else(Ending::no_longer_lent);
+        let caller = host.admission.dial_for.as_ref().map(of_entry).transpose()?.unwrap_or_default();
         host.permit.entry.details().broker = host.cluster.routes().ports.node_behind(host.endpoint);
         let Connected { stream, node, source, borrowed } =
             connect(&host.cluster, host.endpoint, caller, may_borrow).await?;
@@ -157,10 +158,6 @@ impl Session {
         }
         Ending::new(CloseReason::Borrowed, "its login served to learn the routes, and the client will reconnect")
     }
-}
-
-fn outdated() -> Ending {
-    Ending::new(CloseReason::Reconfigured, "the login or certificate that it was lent is no longer in the config")
 }
 
 fn no_token(error: TokenError) -> Ending {

@@ -171,6 +171,20 @@ fn brokers_are_shown_the_entrys_certificate_and_then_its_replacement() {
 }
 
 #[test]
+fn a_reload_that_removes_the_clusters_certificate_closes_only_the_sessions_that_showed_it() {
+    let (cluster, pki, ann) = (Cluster::start(&[1]), Pki::new(), own_ip());
+    let kafgate = Shown::to(&cluster, &pki, &showing("ann", ann, &pki)).1.start();
+    let mut clients = [ann, own_ip()].map(|client| from(client, &kafgate));
+    assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1); 2]);
+
+    let toml = kafgate.toml();
+    let without: Vec<&str> = toml.lines().filter(|line| !line.contains("gate.pem")).collect();
+    assert_eq!(kafgate.reload(&without.join("\n"))["message"], "reloaded");
+    assert_says(kafgate.await_close_reason("reconfigured"), &["that it was lent"]);
+    assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1), None]);
+}
+
+#[test]
 fn a_broker_is_verified_as_ever_under_an_entrys_certificate() {
     let (cluster, pki, ann) = (Cluster::start(&[1]), Pki::new(), own_ip());
     let kafgate = Shown::to(&cluster, &pki, &showing("ann", ann, &pki)).1.start();

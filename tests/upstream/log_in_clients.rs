@@ -78,6 +78,31 @@ fn a_session_keeps_its_login_while_no_new_one_can_be_tried() {
 }
 
 #[test]
+fn a_reload_that_stops_lending_the_login_closes_the_sessions_that_have_it() {
+    let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw"));
+    let lend = |lends: bool| {
+        let setup = Setup::clone(&kafgate).with(format!("cluster.upstream.sasl.log_in_clients = {lends}"));
+        assert_eq!(kafgate.reload(&setup.toml())["message"], "reloaded");
+    };
+    let mut lent = kafgate.connect(1);
+    lent.broker_id();
+    lend(true);
+    lent.broker_id();
+
+    lend(false);
+    assert_says(kafgate.await_close_reason("reconfigured"), &["that it was lent"]);
+    assert_eq!(lent.try_broker_id(), None);
+
+    let mut own = kafgate.connect(1);
+    assert!(matches!(own.try_log_in("ann", "pw"), Ok(0)));
+    for lends in [true, false] {
+        lend(lends);
+        own.broker_id();
+    }
+    assert_eq!(cluster.sessions().iter().filter(|session| session.open).count(), 1);
+}
+
+#[test]
 fn a_clients_own_login_reaches_no_broker() {
     let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw"));
     assert!(!matches!(kafgate.connect(1).try_log_in("ann", "pw"), Ok(0)));
