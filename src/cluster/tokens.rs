@@ -1,8 +1,9 @@
 //! Creates and tries the delegation tokens of `act_as`, as the store directs.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::{timeout, timeout_at};
 use tracing::{info, warn};
@@ -58,7 +59,7 @@ impl Tokens {
     pub async fn get(&self, owner: &str, need: Need<'_>, routes: &Arc<Snapshot>) -> Result<Arc<Token>, TokenError> {
         let since = Instant::now();
         loop {
-            let (step, changed) = self.store().next(owner, need, since, Instant::now())?;
+            let (step, changed) = self.kept.store.lock().next(owner, need, since, Instant::now())?;
             match step {
                 Step::Use(token) => return Ok(token),
                 Step::Refuse(error) => return Err(error),
@@ -75,7 +76,7 @@ impl Tokens {
 
     /// A broker has rejected a session's login with `token`.
     pub fn doubt(&self, owner: &str, token: &Arc<Token>, broker: &Target) {
-        self.store().update(owner, |owner| owner.doubt(token, broker));
+        self.kept.store.lock().update(owner, |owner| owner.doubt(token, broker));
     }
 
     /// A connection with kafgate's own login, to the first broker that could create tokens.
@@ -120,7 +121,7 @@ impl Tokens {
             Ok(Issued { life, .. }) => info!(cluster, principal, seconds = life.as_secs(), "token created"),
             Err(error) => warn!(cluster, principal, detail = error.to_string(), "token not created"),
         }
-        self.store().update(&owner, |owner| owner.created(outcome, Instant::now()));
+        self.kept.store.lock().update(&owner, |owner| owner.created(outcome, Instant::now()));
     }
 
     async fn try_at(self, target: Target, owner: String, token: Arc<Token>, until: Instant) {
@@ -138,7 +139,7 @@ impl Tokens {
                 _ => break Trial::Unanswered,
             }
         };
-        self.store().update(&owner, |owner| owner.tried(&token, &target, trial, Instant::now()));
+        self.kept.store.lock().update(&owner, |owner| owner.tried(&token, &target, trial, Instant::now()));
     }
 
     async fn log_in_once(&self, target: &Target, token: &Token) -> Result<(), TokenError> {
@@ -148,9 +149,5 @@ impl Tokens {
 
     async fn dial(&self, target: &Target) -> Result<Stream, TokenError> {
         Ok(self.dialer.dial(target.real(), Some(&RealAddr(target.dialled().clone()))).await?)
-    }
-
-    fn store(&self) -> MutexGuard<'_, Store<Token>> {
-        self.kept.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,9 +1,10 @@
 //! What is counted for one broker. The labels come from fixed lists, so no client can add a series.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use strum::VariantArray;
 
 use super::close_reason::CloseReason;
@@ -65,7 +66,7 @@ pub(super) struct Closes([Counter; CloseReason::VARIANTS.len()]);
 
 impl BrokerMetrics {
     pub fn of_this_thread(&self) -> Arc<TrafficCounts> {
-        let (mut threads, this) = (self.by_thread(), thread::current().id());
+        let (mut threads, this) = (self.by_thread.lock(), thread::current().id());
         let known = threads.iter().find(|(thread, _)| *thread == this).map(|(_, counts)| counts.clone());
         known.unwrap_or_else(|| threads.push_mut((this, Arc::default())).1.clone())
     }
@@ -73,7 +74,7 @@ impl BrokerMetrics {
     /// Of all threads together.
     pub fn traffic(&self) -> TrafficCounts {
         let sum = TrafficCounts::default();
-        for (_, part) in self.by_thread().iter() {
+        for (_, part) in self.by_thread.lock().iter() {
             sum.counters().zip(part.counters()).for_each(|(sum, part)| sum.inc_by(part.get()));
         }
         sum
@@ -84,11 +85,7 @@ impl BrokerMetrics {
     }
 
     pub(super) fn has_had_session(&self) -> bool {
-        !self.by_thread().is_empty() || self.closes.0.iter().any(|count| count.get() > 0)
-    }
-
-    fn by_thread(&self) -> MutexGuard<'_, Vec<(ThreadId, Arc<TrafficCounts>)>> {
-        self.by_thread.lock().unwrap_or_else(PoisonError::into_inner)
+        !self.by_thread.lock().is_empty() || self.closes.0.iter().any(|count| count.get() > 0)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Turns the brokers' counts into series at each scrape, and decides whose detailed series are exported.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{LabelPair, Metric, MetricFamily, MetricType};
 
@@ -38,16 +39,16 @@ enum Detail {
 impl Traffic {
     pub fn add(&self, cluster: &str, broker: &str) -> Arc<BrokerMetrics> {
         let new = || Entry { counts: Arc::default(), detail: Detail::Omitted };
-        self.lock().entry((cluster.to_owned(), broker.to_owned())).or_insert_with(new).counts.clone()
+        self.brokers.lock().entry((cluster.to_owned(), broker.to_owned())).or_insert_with(new).counts.clone()
     }
 
     pub fn remove(&self, cluster: &str, broker: &str) {
-        self.lock().remove(&(cluster.to_owned(), broker.to_owned()));
+        self.brokers.lock().remove(&(cluster.to_owned(), broker.to_owned()));
     }
 
     /// A copy, so that `add` and `remove` do not wait while the series are built.
     fn begin_scrape(&self) -> Vec<(Key, Arc<BrokerMetrics>, Detail)> {
-        let mut brokers = self.lock();
+        let mut brokers = self.brokers.lock();
         let are_few = brokers.len() <= MAX_ALWAYS_DETAILED;
         let advance = |(key, entry): (&Key, &mut Entry)| {
             entry.detail = match entry.detail {
@@ -59,10 +60,6 @@ impl Traffic {
             (key.clone(), entry.counts.clone(), entry.detail)
         };
         brokers.iter_mut().map(advance).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Key, Entry>> {
-        self.brokers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

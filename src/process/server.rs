@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::io::unix::AsyncFd;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -135,7 +136,7 @@ impl Server {
 
     /// The part of a reload that waits for files. It changes nothing, so it may be abandoned.
     pub async fn prepare_reload(&self, mut config: Config) -> Result<Prepared, StartError> {
-        let sockets = bind_all(&mut config, &self.listening().sockets)?;
+        let sockets = bind_all(&mut config, &self.listening.lock().sockets)?;
         let clusters = config.clusters.clone();
         let settings = read_files(|| clusters.into_iter().map(Settings::load).collect::<Result<_, _>>()).await??;
         let (shared, path) = (self.shared.clone(), config.audit.clone());
@@ -171,7 +172,7 @@ impl Server {
 
     /// To a new process. This server goes on as before, and if the listeners do not arrive the other one says so.
     pub fn send_listeners(&self, channel: UnixStream) {
-        let handover = Handover { sockets: self.listening().sockets.clone(), layouts: self.layouts() };
+        let handover = Handover { sockets: self.listening.lock().sockets.clone(), layouts: self.layouts() };
         tokio::task::spawn_blocking(move || handover.send(&channel));
     }
 
@@ -185,7 +186,7 @@ impl Server {
         self.draining.store(true, Relaxed);
         tokio::time::sleep(delay).await;
         let close_ports = async {
-            *self.listening() = Listening::default();
+            *self.listening.lock() = Listening::default();
             self.acceptors.close();
             self.acceptors.wait().await;
         };
@@ -245,11 +246,7 @@ impl Server {
     /// The server binds it with the rest, so that it too passes on in an upgrade.
     pub fn admin_listener(&self) -> io::Result<Option<TcpListener>> {
         let addr = self.shared.state.load().config.admin.as_ref().map(|admin| admin.listen);
-        addr.and_then(|addr| Some(self.listening().sockets.get(&addr)?.try_clone())).transpose()
-    }
-
-    fn listening(&self) -> MutexGuard<'_, Listening> {
-        self.listening.lock().unwrap_or_else(PoisonError::into_inner)
+        addr.and_then(|addr| Some(self.listening.lock().sockets.get(&addr)?.try_clone())).transpose()
     }
 
     fn layouts(&self) -> Vec<Layout> {
@@ -259,7 +256,7 @@ impl Server {
     /// The rest of what can fail. It changes nothing.
     fn check(&self, prepared: Prepared, layouts: &[Layout]) -> Result<(Change, Vec<Settings>), StartError> {
         let Prepared { config, sockets, settings, trail } = prepared;
-        let listening = self.listening();
+        let listening = self.listening.lock();
         let reassigned = reassignments(layouts, &config.clusters, Instant::now());
         if !reassigned.is_empty() {
             return Err(StartError::Reassignments(reassigned));
@@ -278,7 +275,7 @@ impl Server {
         self.shared.quotas.forget_removed(&config);
         let descriptors = descriptors::budget(sockets.len(), self.threads);
         self.shared.state.store(Arc::new(State { config, listeners: leads_to(&clusters), clusters, descriptors }));
-        let mut listening = self.listening();
+        let mut listening = self.listening.lock();
         listening.accepting.retain(|addr, _| sockets.contains_key(addr));
         for (addr, socket) in new {
             let stop = self.stop.child_token();

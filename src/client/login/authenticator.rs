@@ -1,8 +1,10 @@
 //! Runs logins and renewals: reads the secret, asks the [`History`] what to send, and records the answer.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::history::{Attempt, History, Plan};
 use super::mechanism::Mechanism;
@@ -50,7 +52,7 @@ impl Authenticator {
 
     /// Fails if a login would now be attempted with none of `brokers`, which saves the dial.
     pub async fn ready(&self, brokers: &[&RealAddr]) -> Result<(), ClientError> {
-        if !self.history().has_pauses() {
+        if !self.0.history.lock().has_pauses() {
             return Ok(());
         }
         let secret = Box::pin(self.0.mechanism.secret()).await?;
@@ -93,8 +95,8 @@ impl Authenticator {
     }
 
     fn has_user_of(&self, other: &Self) -> bool {
-        let user = other.history().user().map(str::to_owned);
-        self.history().user() == user.as_deref()
+        let user = other.0.history.lock().user().map(str::to_owned);
+        self.0.history.lock().user() == user.as_deref()
     }
 
     async fn renew_replaced_by(&self, new: &Self, stream: &mut Stream, broker: &RealAddr) -> Outcome {
@@ -114,12 +116,13 @@ impl Authenticator {
         let (Plan { secret, .. }, _turn) = self.await_turn(attempt, secret, broker).await?;
         match mechanism.log_in(stream, &secret, broker).await {
             Ok((lifetime, accepted)) => {
-                self.history().accepted(&secret, broker, accepted);
+                self.0.history.lock().accepted(&secret, broker, accepted);
                 Ok(lifetime)
             }
             Err(error @ (ClientError::LoginRejected { .. } | ClientError::MechanismNotEnabled { .. })) => {
                 let renewal = attempt != Attempt::First;
-                let is_news = self.history().rejected(attempt, &secret, broker, error.to_string(), Instant::now());
+                let is_news =
+                    self.0.history.lock().rejected(attempt, &secret, broker, error.to_string(), Instant::now());
                 if is_news {
                     tracing::warn!(%broker, mechanism = mechanism.name(), renewal, reason = %error, "login rejected");
                 }
@@ -150,11 +153,7 @@ impl Authenticator {
     }
 
     fn plan(&self, attempt: Attempt, secret: Option<&str>, broker: &RealAddr) -> Result<Plan, ClientError> {
-        self.history().plan(attempt, secret, broker, Instant::now())
-    }
-
-    fn history(&self) -> MutexGuard<'_, History> {
-        self.0.history.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.history.lock().plan(attempt, secret, broker, Instant::now())
     }
 }
 

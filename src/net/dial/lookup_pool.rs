@@ -8,8 +8,9 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, SetOnce};
 
@@ -59,7 +60,7 @@ impl LookupPool {
     }
 
     fn join(&'static self, name: &str) -> Arc<Lookup> {
-        let mut unanswered = self.unanswered();
+        let mut unanswered = self.unanswered.lock();
         unanswered.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
             let lookup = Lookup { pool: self, name: name.to_owned(), started: false.into(), answer: SetOnce::new() };
             let lookup = Arc::new(lookup);
@@ -81,19 +82,15 @@ impl LookupPool {
         });
     }
 
-    fn unanswered(&self) -> MutexGuard<'_, HashMap<String, Weak<Lookup>>> {
-        self.unanswered.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     #[cfg(test)]
     pub fn is_idle(&self) -> bool {
-        self.unanswered().is_empty()
+        self.unanswered.lock().is_empty()
     }
 }
 
 impl Lookup {
     fn unlist(&self) {
-        let mut unanswered = self.pool.unanswered();
+        let mut unanswered = self.pool.unanswered.lock();
         // A later look-up of the name may have taken its place.
         if unanswered.get(&self.name).is_some_and(|listed| std::ptr::eq(listed.as_ptr(), self)) {
             unanswered.remove(&self.name);

@@ -1,9 +1,9 @@
 //! Which client certificates are trusted, in a handshake and for as long as the session lasts.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use ring::digest::{Context, SHA256};
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::pki_types::{CertificateDer, UnixTime};
@@ -78,8 +78,7 @@ impl ClientTrust {
             return if self.is_required { Err(Distrust::Untrusted) } else { Ok(UNIX_EPOCH + NEVER) };
         };
         let key = digest(chain.iter().map(|der| &der[..]));
-        let verified = || self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(until) = verified().get(&key).copied().filter(|until| *until > now) {
+        if let Some(until) = self.verified.lock().get(&key).copied().filter(|until| *until > now) {
             return Ok(until);
         }
         let until = self.verify(leaf, others, unix_time(now)).map_err(|error| match error {
@@ -87,7 +86,7 @@ impl ClientTrust {
             CertificateError::Revoked => Distrust::Revoked,
             _ => Distrust::Untrusted,
         })?;
-        let mut verified = verified();
+        let mut verified = self.verified.lock();
         if verified.len() >= MOST_CHAINS_REMEMBERED {
             verified.clear();
         }

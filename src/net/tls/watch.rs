@@ -3,11 +3,12 @@
 //! Contents are compared, not times or inodes, so a symlink swap, a bind mount and `cp -p` are all noticed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 
 use super::error::{Fault, TlsFileError};
 use super::identity::KeyPair;
@@ -70,7 +71,7 @@ impl<S: Build> Watched<S> {
     }
 
     pub fn reload_if_changed(&self, hosts: &BTreeSet<String>) -> Option<Result<(), TlsFileError>> {
-        let Files { in_use, tried } = &mut *self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let Files { in_use, tried } = &mut *self.files.lock();
         let files = Snapshot::take(&self.settings);
         if files == **tried {
             return None;
