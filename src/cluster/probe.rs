@@ -10,11 +10,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::handle::{ClusterHandle, Message};
 use super::loops::leads_back;
 use super::settings::Settings;
-use crate::addr::RealAddr;
 use crate::client::{Api, BrokerIdentity, ClientError, Connection};
 use crate::config::ClientTls;
 use crate::net::dial::{Caller, DialError, Purpose, Stage, TunnelError};
-use crate::net::is_among_last;
+use crate::net::{Stream, is_among_last};
 use crate::routing::{Event, Failure, FailureKind, Outcome, Probe, Question, Report, Source, Unroutable};
 use crate::wire::api::API_VERSIONS;
 
@@ -76,24 +75,20 @@ impl Task {
         let (settings, target) = (self.settings.clone(), &probe.source.target);
         self.hops = None;
         let (kept, earlier) = (self.kept.take(), std::mem::take(&mut self.resolved));
-        let dialled = RealAddr(target.dialled().clone());
         let purpose = match probe.question {
             Question::MapOnNewConnection => Purpose::Dial,
             _ if earlier.is_empty() => Purpose::Retry,
             _ => Purpose::Probe,
         };
-        self.resolved = settings.dialer.resolve(target.real(), Some(&dialled), purpose).await.map_err(dial_failure)?;
+        let resolved = settings.dialer.resolve(target.dialled(), purpose).await.map_err(dial_failure)?;
+        self.resolved.clone_from(&resolved);
         self.resolved.sort();
         if leads_back(&settings, probe, &self.resolved) {
             return Err(loop_failure());
         }
+        let dial = || settings.dialer.dial_as(Caller::default(), target.real(), target.dialled(), &resolved);
         if settings.config.tls == ClientTls::Passthrough {
-            return settings
-                .dialer
-                .connect(target.real(), Some(&dialled))
-                .await
-                .map(|_| Outcome::Alive)
-                .map_err(dial_failure);
+            return dial().await.map(|_| Outcome::Alive).map_err(dial_failure);
         }
 
         let may_reuse = probe.question != Question::MapOnNewConnection && self.resolved == earlier;
@@ -104,13 +99,12 @@ impl Task {
                 answered => return answered.map_err(of_broker),
             }
         }
-        let connection = self.open(probe).await?;
+        let connection = self.open(dial().await.map_err(dial_failure)?, probe).await?;
         self.ask((connection, Instant::now()), probe, Question::Map).await.map_err(of_broker)
     }
 
-    async fn open(&mut self, probe: &Probe) -> Result<Connection, Failure> {
+    async fn open(&mut self, stream: Stream, probe: &Probe) -> Result<Connection, Failure> {
         let (target, authenticator) = (&probe.source.target, self.settings.authenticator.as_ref());
-        let stream = self.settings.dial(Caller::default(), target).await.map_err(dial_failure)?;
         let mut connection = Connection::adopt(stream).await.map_err(of_first_request)?;
         if connection.kafgates().any(|id| id == self.own_id) {
             return Err(loop_failure());

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::entries::Entries;
 use super::tokens::Tokens;
-use crate::addr::{ListenAddr, RealAddr};
+use crate::addr::ListenAddr;
 use crate::client::Authenticator;
 use crate::config::{ClientTls, Cluster};
 use crate::net::Stream;
@@ -49,7 +49,7 @@ impl Settings {
     }
 
     pub async fn dial(&self, caller: Caller<'_>, target: &Target) -> Result<Stream, DialError> {
-        self.dialer.dial_as(caller, target.real(), Some(&RealAddr(target.dialled().clone()))).await
+        self.dialer.dial_as(caller, target.real(), target.dialled(), &[]).await
     }
 
     /// kafgate's own login, if it is lent to clients.

@@ -8,12 +8,11 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::{timeout, timeout_at};
 use tracing::{info, warn};
 
-use crate::addr::RealAddr;
 use crate::client::tokens::{Issued, Issuer, Need, Step, Store, TokenError, Trial, token_hash};
 use crate::client::{Authenticator, ClientError, Connection, Token};
 use crate::config::{Credentials, ScramHash};
 use crate::net::Stream;
-use crate::net::dial::Dialer;
+use crate::net::dial::{Caller, Dialer};
 use crate::routing::{Endpoint, Snapshot, Target};
 
 /// Half of what clients allow a request.
@@ -148,6 +147,6 @@ impl Tokens {
     }
 
     async fn dial(&self, target: &Target) -> Result<Stream, TokenError> {
-        Ok(self.dialer.dial(target.real(), Some(&RealAddr(target.dialled().clone()))).await?)
+        Ok(self.dialer.dial_as(Caller::default(), target.real(), target.dialled(), &[]).await?)
     }
 }

@@ -20,23 +20,25 @@ fn trusting(ca: &NamedTempFile, upstream: Upstream) -> Upstream {
     Upstream { tls: Some(UpstreamTls { ca: Some(ca.path().to_owned()), ..UpstreamTls::default() }), ..upstream }
 }
 
-async fn peer_of(upstream: &Upstream, advertised: &RealAddr, pinned: Option<&RealAddr>) -> SocketAddr {
-    dialer(upstream).dial(advertised, pinned).await.unwrap().tcp().peer_addr().unwrap()
+async fn peer_of(upstream: &Upstream, advertised: &RealAddr) -> SocketAddr {
+    dialer(upstream).dial(advertised).await.unwrap().tcp().peer_addr().unwrap()
 }
 
 #[tokio::test]
 async fn a_name_reaches_whichever_of_its_addresses_listens() {
     let addr = serve(drain);
-    assert_eq!(peer_of(&patient(), &named("localhost", addr.port()), None).await, addr);
+    assert_eq!(peer_of(&patient(), &named("localhost", addr.port())).await, addr);
 }
 
 #[tokio::test]
-async fn a_pin_wins_over_an_override_and_an_override_over_the_advertised_address() {
-    let (overridden, pinned, advertised) = (serve(drain), serve(drain), named(UNRESOLVABLE, 9092));
+async fn a_given_target_wins_over_an_override_and_known_addresses_are_not_looked_up_again() {
+    let (overridden, other, advertised) = (serve(drain), serve(drain), named(UNRESOLVABLE, 9092));
     let upstream = leading_all_to(overridden);
-    assert_eq!(peer_of(&upstream, &advertised, None).await, overridden);
-    assert_eq!(peer_of(&upstream, &advertised, Some(&real(pinned))).await, pinned);
-    assert_eq!(dialer(&upstream).resolve(&advertised, None, Purpose::Probe).await.unwrap(), [overridden]);
+    assert_eq!(peer_of(&upstream, &advertised).await, overridden);
+    for (target, resolved) in [(&real(other), &[][..]), (&advertised, &[other])] {
+        let stream = dialer(&upstream).dial_as(Default::default(), &advertised, target, resolved).await.unwrap();
+        assert_eq!(stream.tcp().peer_addr().unwrap(), other);
+    }
 }
 
 #[test]
@@ -45,7 +47,7 @@ fn an_ip_address_is_dialled_while_the_blocking_pool_is_full() {
     let (_release, held) = mpsc::channel::<()>();
     runtime.spawn_blocking(move || held.recv());
     let addr = serve(drain);
-    assert_eq!(runtime.block_on(peer_of(&patient(), &real(addr), None)), addr);
+    assert_eq!(runtime.block_on(peer_of(&patient(), &real(addr))), addr);
 }
 
 #[tokio::test]
@@ -80,7 +82,7 @@ async fn tls_sends_the_advertised_name_without_its_dot_under_an_override() {
         seen.lock().unwrap().send(tls.server_name().map(str::to_owned)).unwrap();
     });
 
-    let _stream = dialer(&trusting(&ca, leading_all_to(addr))).dial(&named("kafka-0.svc.", 9093), None).await.unwrap();
+    let _stream = dialer(&trusting(&ca, leading_all_to(addr))).dial(&named("kafka-0.svc.", 9093)).await.unwrap();
 
     assert_eq!(names.recv_timeout(PATIENCE).unwrap().as_deref(), Some("kafka-0.svc"));
 }
@@ -93,7 +95,7 @@ async fn a_certificate_for_the_overriding_address_is_not_enough() {
     cluster.require_tls(config);
     let upstream = trusting(&ca, leading_all_to(addr));
 
-    assert_eq!(peer_of(&upstream, &real(addr), None).await, addr);
+    assert_eq!(peer_of(&upstream, &real(addr)).await, addr);
     let error = dial_error(&upstream, &named("kafka-1.test", 9093)).await;
     assert!(matches!(error, DialError::Tls { .. }));
     assert_says(error, &["not kafka-1.test"]);

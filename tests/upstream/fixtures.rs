@@ -37,11 +37,11 @@ pub fn dialer(upstream: &Upstream) -> Dialer {
 }
 
 pub async fn dial_error(upstream: &Upstream, advertised: &RealAddr) -> DialError {
-    dialer(upstream).dial(advertised, None).await.err().expect("the dial succeeded")
+    dialer(upstream).dial(advertised).await.err().expect("the dial succeeded")
 }
 
 pub async fn stream_to(addr: SocketAddr) -> Stream {
-    dialer(&patient()).dial(&real(addr), None).await.unwrap()
+    dialer(&patient()).dial(&real(addr)).await.unwrap()
 }
 
 pub async fn open(addr: SocketAddr, authenticator: Option<&Authenticator>) -> Result<Connection, ClientError> {

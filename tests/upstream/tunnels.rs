@@ -32,7 +32,7 @@ fn expect(socket: &mut TcpStream, wanted: &[u8], answer: &[u8]) {
 }
 
 async fn assert_carries_bytes(upstream: &Upstream, host: &str) {
-    let mut stream = dialer(upstream).dial(&named(host, 9092), None).await.unwrap();
+    let mut stream = dialer(upstream).dial(&named(host, 9092)).await.unwrap();
     stream.write_all(b"ping").await.unwrap();
     let mut answer = String::new();
     stream.read_to_string(&mut answer).await.unwrap();
@@ -112,5 +112,5 @@ async fn a_tunnel_that_is_down_is_told_from_a_broker_that_is() {
 #[tokio::test]
 async fn names_are_not_resolved_at_this_end() {
     let upstream = through(TunnelKind::Socks5, serve(drain), None);
-    assert_eq!(dialer(&upstream).resolve(&named(UNRESOLVABLE, 9092), None, Purpose::Probe).await.unwrap(), []);
+    assert_eq!(dialer(&upstream).resolve(&named(UNRESOLVABLE, 9092), Purpose::Probe).await.unwrap(), []);
 }

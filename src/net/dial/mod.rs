@@ -49,63 +49,60 @@ impl Dialer {
         self.tls.as_ref()
     }
 
-    /// Connects to [`Self::target`]. TLS always sends and verifies `advertised`, wherever the bytes go.
-    pub async fn dial(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
-        self.dial_as(Caller::default(), advertised, pinned).await
+    /// Connects to [`Self::target`].
+    pub async fn dial(&self, advertised: &RealAddr) -> Result<Stream, DialError> {
+        self.dial_as(Caller::default(), advertised, &self.target(advertised), &[]).await
     }
 
+    /// TLS always sends and verifies `advertised`, wherever the bytes go. `target` is looked up if `resolved` is empty.
     pub async fn dial_as(
         &self,
         caller: Caller<'_>,
         advertised: &RealAddr,
-        pinned: Option<&RealAddr>,
+        target: &HostPort,
+        resolved: &[SocketAddr],
     ) -> Result<Stream, DialError> {
-        let (target, deadline) = (self.target(advertised, pinned), self.deadline());
-        let socket = self.open_socket(caller.source, &target, deadline).await?;
+        let deadline = self.deadline();
+        let socket = self.open_socket(caller.source, target, resolved, deadline).await?;
         let Some(tls) = &self.tls else { return Ok(Stream::Plain(socket)) };
         let tls = caller.tls_config(tls);
         // Boxed, as are the tunnels, so that a plain session's future has no room set aside for them.
-        self.before(deadline, Stage::Tls, &target, Box::pin(secure(socket, tls, advertised))).await
+        self.before(deadline, Stage::Tls, target, Box::pin(secure(socket, tls, advertised))).await
     }
 
     /// As [`Self::dial`], but stops before TLS.
-    pub async fn connect(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> Result<Stream, DialError> {
-        self.open_socket(None, &self.target(advertised, pinned), self.deadline()).await.map(Stream::Plain)
+    pub async fn connect(&self, advertised: &RealAddr) -> Result<Stream, DialError> {
+        self.open_socket(None, &self.target(advertised), &[], self.deadline()).await.map(Stream::Plain)
     }
 
     /// The addresses that a dial would try. There are none under a tunnel, whose far end resolves names.
     ///
     /// Any number of calls may overlap. They take turns on a few threads, and dials do not wait for them.
-    pub async fn resolve(
-        &self,
-        advertised: &RealAddr,
-        pinned: Option<&RealAddr>,
-        purpose: Purpose,
-    ) -> Result<Vec<SocketAddr>, DialError> {
+    pub async fn resolve(&self, target: &HostPort, purpose: Purpose) -> Result<Vec<SocketAddr>, DialError> {
         if self.upstream.tunnel.is_some() {
             return Ok(Vec::new());
         }
-        let target = self.target(advertised, pinned);
-        self.before(self.deadline(), Stage::Resolving, &target, self.resolver.resolve(&target, purpose)).await
+        self.before(self.deadline(), Stage::Resolving, target, self.resolver.resolve(target, purpose)).await
     }
 
-    /// Where a broker is dialled: at its pin, or else where the dial overrides lead.
-    pub fn target(&self, advertised: &RealAddr, pinned: Option<&RealAddr>) -> HostPort {
-        self.upstream.pinned_target(advertised, pinned)
+    /// Where the dial overrides lead.
+    pub fn target(&self, advertised: &RealAddr) -> HostPort {
+        self.upstream.target(advertised)
     }
 
     async fn open_socket(
         &self,
         source: Option<IpAddr>,
         target: &HostPort,
+        resolved: &[SocketAddr],
         deadline: Instant,
     ) -> Result<TcpStream, DialError> {
         let tcp = match &self.upstream.tunnel {
-            None => self.open_tcp(source, target, deadline).await?,
+            None => self.open_tcp(source, target, resolved, deadline).await?,
             Some(settings) => {
                 let failed = |cause| DialError::Tunnel { tunnel: settings.addr.clone(), target: target.clone(), cause };
                 let mut tcp = self
-                    .open_tcp(source, &settings.addr, deadline)
+                    .open_tcp(source, &settings.addr, &[], deadline)
                     .await
                     .map_err(|error| failed(TunnelError::Unreachable(Box::new(error))))?;
                 let crossing = Box::pin(tunnel::cross(&mut tcp, settings, target));
@@ -121,10 +118,13 @@ impl Dialer {
         &self,
         source: Option<IpAddr>,
         target: &HostPort,
+        resolved: &[SocketAddr],
         deadline: Instant,
     ) -> Result<TcpStream, DialError> {
-        let mut addrs =
-            self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target, Purpose::Dial)).await?;
+        let mut addrs = match resolved {
+            [] => self.before(deadline, Stage::Resolving, target, self.resolver.resolve(target, Purpose::Dial)).await?,
+            known => known.to_vec(),
+        };
         if let Some(ip) = source {
             addrs.retain(|addr| addr.is_ipv4() == ip.is_ipv4());
             if addrs.is_empty() {
