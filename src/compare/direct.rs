@@ -81,6 +81,6 @@ impl Direct {
     }
 
     async fn open(&self, addr: &RealAddr) -> Result<Connection, Failure> {
-        Ok(Connection::open(self.dialer.dial(addr, None).await?, addr, self.authenticator.as_ref()).await?)
+        Ok(Connection::open(self.dialer.dial(addr).await?, addr, self.authenticator.as_ref()).await?)
     }
 }

@@ -210,7 +210,7 @@ impl Client<'_> {
         let Workload { dialer, login, truth, landings, .. } = self.workload;
         // Clients in one process would otherwise dial in step with a round robin, and all share one fate.
         sleep(BACKOFF.mul_f32(fastrand::f32())).await;
-        let stream = dialer.dial(&self.addr, None).await?;
+        let stream = dialer.dial(&self.addr).await?;
         let mut connection = match login {
             Some(login) => Connection::open(stream, &self.addr, Some(login)).await?,
             None => Connection::adopt(stream).await?,

@@ -35,7 +35,7 @@ async fn identify(cluster: &Cluster, routes: &Snapshot, seed: &RealAddr, candida
     let (upstream, dead_peer_timeout) = (cluster.upstream.clone(), cluster.dead_peer_timeout);
     let dialer = read_files(move || Dialer::new(&upstream, dead_peer_timeout)).await.ok()?.ok()?;
     let authenticator = cluster.upstream.sasl.as_ref().map(|login| Authenticator::new(&login.credentials));
-    let stream = dialer.dial(seed, None).await.ok()?;
+    let stream = dialer.dial(seed).await.ok()?;
     let mut connection = Connection::open(stream, seed, authenticator.as_ref()).await.ok()?;
     for &node in candidates {
         match connection.check_identity(cluster_id, node).await.ok()? {

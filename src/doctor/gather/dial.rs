@@ -17,7 +17,7 @@ use crate::doctor::facts::{Answer, CertificateFault, Failure, Identity};
 use crate::doctor::words::list;
 use crate::net::Stream;
 use crate::net::dial::{DialError, Dialer, Stage};
-use crate::net::tls::{TlsFileError, expiry_of, in_words, is_own_limit, presented_hosts};
+use crate::net::tls::{TlsFileError, expiry_of, in_words, is_own_limit};
 use crate::wire::{Foreign, api};
 
 /// Metadata for a million partitions fits.
@@ -92,9 +92,9 @@ impl Connector {
 
     /// Dials and asks for versions. Also returns when the broker's certificate expires.
     async fn greet(&self, addr: &RealAddr) -> Result<(Connection, Option<i64>), Failure> {
-        let stream = self.dialer.dial(addr, None).await?;
+        let stream = self.dialer.dial(addr).await?;
         let expires = match &stream {
-            Stream::Tls(tls) => tls.peer_certificate().and_then(expiry_of),
+            Stream::Tls(tls) => tls.peer_chain().first().and_then(expiry_of),
             Stream::Plain(_) => None,
         };
         let mut connection = self.in_time(Connection::adopt(stream)).await?;
@@ -117,14 +117,14 @@ impl Connector {
     /// A close or a silence says little by itself, so this tries what else the port might speak.
     pub async fn other_protocol(&self, addr: &RealAddr) -> Option<Failure> {
         let tls = async {
-            match self.tls_tester.as_ref()?.dial(addr, None).await.map_err(Failure::from) {
+            match self.tls_tester.as_ref()?.dial(addr).await.map_err(Failure::from) {
                 Ok(_) | Err(Failure::Certificate(_)) => Some(Failure::SpeaksTls),
                 Err(_) => None,
             }
         };
         let plaintext = async {
             self.dialer.tls()?;
-            match Connection::adopt(self.dialer.connect(addr, None).await.ok()?).await {
+            match Connection::adopt(self.dialer.connect(addr).await.ok()?).await {
                 Ok(_) => Some(Failure::SpeaksPlaintext),
                 Err(ClientError::Controller) => Some(Failure::Controller),
                 Err(ClientError::Foreign(Foreign::Tls)) if self.refuses_offer(addr).await? => {
@@ -135,7 +135,7 @@ impl Connector {
         };
         // Some HTTP servers wait for the end of a line, which a Kafka request need not have.
         let http = async {
-            let (mut stream, mut first) = (self.dialer.connect(addr, None).await.ok()?, [0; 4]);
+            let (mut stream, mut first) = (self.dialer.connect(addr).await.ok()?, [0; 4]);
             stream.write_all(b"HEAD / HTTP/1.0\r\n\r\n").await.ok()?;
             stream.read_exact(&mut first).await.ok()?;
             (Foreign::recognise(first) == Some(Foreign::Http)).then(|| Failure::NotKafka(Foreign::Http.to_string()))
@@ -150,7 +150,7 @@ impl Connector {
     async fn refuses_offer(&self, addr: &RealAddr) -> Option<bool> {
         let (name, mut hello) = (addr.host.to_string().try_into().ok()?, Vec::new());
         ClientConnection::new(self.dialer.tls()?.config(), name).ok()?.write_tls(&mut hello).ok()?;
-        let (mut stream, mut first) = (self.dialer.connect(addr, None).await.ok()?, [0; 7]);
+        let (mut stream, mut first) = (self.dialer.connect(addr).await.ok()?, [0; 7]);
         stream.write_all(&hello).await.ok()?;
         Some(stream.read_exact(&mut first).await.is_err() || matches!(first, [ALERT, .., HANDSHAKE_FAILURE]))
     }
@@ -209,9 +209,7 @@ fn tls_failure(error: &io::Error) -> Failure {
         Some(rustls::Error::InvalidMessage(_)) => return Failure::NotKafka("something other than TLS".to_owned()),
         Some(error) if is_own_limit(error) => CertificateFault::OwnLimit(in_words(error)),
         Some(error @ rustls::Error::InvalidCertificate(fault)) => match fault {
-            NotValidForNameContext { presented, .. } => {
-                CertificateFault::NameNotCovered(presented_hosts(presented).collect())
-            }
+            NotValidForNameContext { presented, .. } => CertificateFault::NameNotCovered(presented.clone()),
             UnknownIssuer | BadSignature => CertificateFault::UnknownIssuer,
             Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => CertificateFault::Expired,
             _ => CertificateFault::Other(in_words(error)),

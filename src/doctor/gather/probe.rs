@@ -130,10 +130,11 @@ impl<'a> Prober<'a> {
     /// `addr` is one of `among` addresses that are probed at once.
     async fn probe(&self, addr: &RealAddr, among: usize) -> Probe {
         let (dialer, started) = (&self.connector.dialer, Instant::now());
-        let overridden = dialer.target(addr, None) != addr.0;
+        let target = dialer.target(addr);
+        let overridden = target != addr.0;
         let mut probe =
             Probe { addr: addr.clone(), resolved: Vec::new(), overridden, attempts: Vec::new(), over_limit: 0 };
-        let (resolved, ()) = tokio::join!(dialer.resolve(addr, None, Purpose::Dial), self.round(&mut probe, among));
+        let (resolved, ()) = tokio::join!(dialer.resolve(&target, Purpose::Dial), self.round(&mut probe, among));
         probe.resolved = resolved.unwrap_or_default();
 
         let all_fail = |probe: &Probe, with: fn(&Failure) -> bool| {

@@ -41,10 +41,6 @@ impl TlsStream {
         &self.tcp
     }
 
-    pub fn peer_certificate(&self) -> Option<&CertificateDer<'static>> {
-        self.peer_chain().first()
-    }
-
     /// What the peer sent, its own certificate first. rustls keeps it for the whole connection in any case.
     pub fn peer_chain(&self) -> &[CertificateDer<'static>] {
         self.records.state().peer_certificates().unwrap_or_default()
