@@ -7,7 +7,7 @@ use std::time::Duration;
 use humantime::format_duration;
 use kafka_protocol::ResponseError;
 
-use crate::net::tls::{Leg, explain};
+use crate::net::tls::{Leg, explain, tls_error};
 use crate::wire::Foreign;
 
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +62,7 @@ impl From<io::Error> for ClientError {
         use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
         match error.kind() {
             UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe => Self::Closed,
-            _ if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => Self::Tls(error),
+            _ if tls_error(&error).is_some() => Self::Tls(error),
             _ => Self::Io(error),
         }
     }

@@ -1,6 +1,6 @@
 //! The PROXY protocol header, in which a load balancer names its client.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use ppp::{HeaderResult, PartialResult, v1, v2};
 
@@ -30,30 +30,29 @@ pub async fn read_proxy_header(arrival: &mut Arrival) -> Result<Option<SocketAdd
             peek_more(arrival, CloseReason::ClientProxyHeader).await?;
             continue;
         }
-        let (size, source): (usize, Option<(IpAddr, u16)>) = match parsed {
-            HeaderResult::V1(Ok(header)) => match header.addresses {
-                v1::Addresses::Tcp4(ends) => {
-                    (header.header.len(), Some((ends.source_address.into(), ends.source_port)))
-                }
-                v1::Addresses::Tcp6(ends) => {
-                    (header.header.len(), Some((ends.source_address.into(), ends.source_port)))
-                }
-                v1::Addresses::Unknown => (header.header.len(), None),
-            },
-            HeaderResult::V2(Ok(header)) => match (header.command, header.addresses) {
-                (v2::Command::Proxy, v2::Addresses::IPv4(ends)) => {
-                    (header.len(), Some((ends.source_address.into(), ends.source_port)))
-                }
-                (v2::Command::Proxy, v2::Addresses::IPv6(ends)) => {
-                    (header.len(), Some((ends.source_address.into(), ends.source_port)))
-                }
-                _ => (header.len(), None),
-            },
-            _ => return Err(no_proxy_header()),
-        };
+        let (size, client) = client_in(&parsed).ok_or_else(no_proxy_header)?;
         arrival.peeked.consume(size);
-        return Ok(source.map(|(ip, port)| SocketAddr::new(ip.to_canonical(), port)));
+        return Ok(client.map(|client| SocketAddr::new(client.ip().to_canonical(), client.port())));
     }
+}
+
+/// After the length of the header.
+fn client_in(parsed: &HeaderResult<'_>) -> Option<(usize, Option<SocketAddr>)> {
+    let of_v4 = |ends: v2::IPv4| Some((ends.source_address, ends.source_port).into());
+    let of_v6 = |ends: v2::IPv6| Some((ends.source_address, ends.source_port).into());
+    Some(match parsed {
+        HeaderResult::V1(Ok(v1::Header { header, addresses })) => match *addresses {
+            v1::Addresses::Tcp4(ends) => (header.len(), of_v4(ends)),
+            v1::Addresses::Tcp6(ends) => (header.len(), of_v6(ends)),
+            v1::Addresses::Unknown => (header.len(), None),
+        },
+        HeaderResult::V2(Ok(header)) => match (header.command, header.addresses) {
+            (v2::Command::Proxy, v2::Addresses::IPv4(ends)) => (header.len(), of_v4(ends)),
+            (v2::Command::Proxy, v2::Addresses::IPv6(ends)) => (header.len(), of_v6(ends)),
+            _ => (header.len(), None),
+        },
+        _ => return None,
+    })
 }
 
 fn no_proxy_header() -> Ending {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
+use futures_util::future::join3;
 use parking_lot::Mutex;
 use tokio::io::unix::AsyncFd;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -125,12 +126,13 @@ impl Server {
         };
         let clusters = settings.into_iter().map(start).collect();
         server.commit(change, clusters);
-        let watching = certificates::watch(server.shared.clone(), server.metrics.clone());
-        tokio::spawn(server.stop.clone().run_until_cancelled_owned(watching));
-        tokio::spawn(
-            server.stop.clone().run_until_cancelled_owned(descriptors::log_session_limit(server.shared.clone())),
+        let shared = &server.shared;
+        let watching = join3(
+            certificates::watch(shared.clone(), server.metrics.clone()),
+            descriptors::log_session_limit(shared.clone()),
+            memory::review(shared.sessions.clone()),
         );
-        tokio::spawn(server.stop.clone().run_until_cancelled_owned(memory::review(server.shared.sessions.clone())));
+        tokio::spawn(server.stop.clone().run_until_cancelled_owned(watching));
         Ok(server)
     }
 

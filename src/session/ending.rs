@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use crate::metrics::CloseReason;
-use crate::net::tls::{Distrust, Leg, explain};
+use crate::net::tls::{Distrust, Leg, explain, tls_error};
 use crate::policy::Refusal;
 use crate::relay::Fault;
 
@@ -54,7 +54,7 @@ impl Ending {
             Leg::Client => (CloseReason::ClientTls, CloseReason::ClientUnreachable, CloseReason::ClientReset),
             Leg::Broker => (CloseReason::BrokerTls, CloseReason::BrokerUnreachable, CloseReason::BrokerReset),
         };
-        let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>());
+        let tls_error = tls_error(error);
         match error.kind() {
             _ if tls_error == Some(&rustls::Error::EncryptError) => Self::of_record_limit(leg),
             _ if tls_error.is_some() => Self::new(tls, explain(error, leg)),

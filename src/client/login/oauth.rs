@@ -13,6 +13,7 @@ use super::messages::{Reply, USER_AGENT, authenticate, begin};
 use crate::client::error::{ClientError, one_line};
 use crate::config::{TokenForm, TokenRequest};
 use crate::net::Stream;
+use crate::net::tls::tls_error;
 
 pub(super) const MECHANISM: &str = "OAUTHBEARER";
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -94,7 +95,7 @@ impl TokenEndpoint {
 }
 
 fn no_answer(error: ureq::Error) -> String {
-    let tls = if let ureq::Error::Io(error) = &error { error.get_ref().and_then(|e| e.downcast_ref()) } else { None };
+    let tls = if let ureq::Error::Io(error) = &error { tls_error(error) } else { None };
     match tls {
         Some(rustls::Error::InvalidCertificate(_)) => {
             "has a certificate that is not trusted, has expired or is for another name".to_owned()

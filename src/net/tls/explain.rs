@@ -31,11 +31,15 @@ impl Leg {
     }
 }
 
+pub fn tls_error(error: &io::Error) -> Option<&Error> {
+    error.get_ref()?.downcast_ref()
+}
+
 /// In TLS 1.3 a broker refuses a client certificate only after the handshake, so the first read's error belongs
 /// here too.
 pub fn explain(error: &io::Error, leg: Leg) -> String {
     let peer = leg.peer();
-    let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) else {
+    let Some(tls) = tls_error(error) else {
         return match (error.kind(), leg) {
             (ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe, Leg::Broker) => {
                 format!(
@@ -135,9 +139,4 @@ fn objection(alert: AlertDescription, leg: Leg) -> String {
         (ProtocolVersion, _) => "accepts neither TLS 1.2 nor 1.3".to_owned(),
         _ => "ended the TLS handshake".to_owned(),
     }
-}
-
-/// The hosts that a broker's certificate is for, from the list in the verifier's refusal.
-pub fn presented_hosts(presented: &[String]) -> impl Iterator<Item = String> {
-    presented.iter().cloned()
 }

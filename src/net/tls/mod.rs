@@ -39,7 +39,7 @@ pub use client::ClientContext;
 pub use clients::{Distrust, valid_until};
 pub use contents::{StoreFormat, store_format};
 pub use error::{FileTrouble, TlsFileError};
-pub use explain::{Leg, explain, not_tls, presented_hosts};
+pub use explain::{Leg, explain, not_tls, tls_error};
 pub use server::ServerContext;
 pub use stream::TlsStream;
 pub use subject::certified;
