@@ -1,6 +1,10 @@
 //! What outlives a router: the endpoints that clients may hold, and enough of the routes to go on serving them.
+//!
+//! An upgrade passes these types to the next binary as JSON, so a change needs a new version of that format.
 
 use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 use super::endpoints;
 use super::map::OtherCluster;
@@ -8,7 +12,7 @@ use super::snapshot::{Broker, Snapshot, State, Unroutable};
 use crate::addr::{AdvertisedAddr, ListenAddr, NodeId, PortRange, RealAddr};
 use crate::config::{BrokerPorts, Cluster, Mode};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     pub name: String,
     pub cluster_id: Option<String>,
@@ -17,7 +21,7 @@ pub struct Layout {
     pub brokers: Vec<KnownBroker>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KnownBroker {
     pub id: NodeId,
     pub real: RealAddr,

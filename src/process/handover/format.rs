@@ -1,5 +1,5 @@
-//! The routes as they pass from one binary to the next. These types are a stored format: a change needs a new
-//! version, and every earlier one must still be read.
+//! The routes as they pass from one binary to the next. This is a stored format: a change, also to [`Layout`], needs a
+//! new version, and every earlier one must still be read.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,27 +16,7 @@ const VERSION: u64 = 2;
 #[derive(Serialize, Deserialize)]
 struct Version2 {
     version: u64,
-    clusters: Vec<Cluster2>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Cluster2 {
-    name: String,
-    cluster_id: Option<String>,
-    seeds: Vec<RealAddr>,
-    range: Option<PortRange>,
-    brokers: Vec<Broker2>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Broker2 {
-    id: NodeId,
-    real: RealAddr,
-    endpoint: Option<(ListenAddr, AdvertisedAddr)>,
-    absent_for: Option<Duration>,
-    live: bool,
-    unconfirmed: Vec<RealAddr>,
-    displaced: bool,
+    clusters: Vec<Layout>,
 }
 
 /// Version 1 is a bare list of these.
@@ -65,48 +45,19 @@ struct Broker1 {
 }
 
 pub(super) fn write(layouts: &[Layout]) -> io::Result<Vec<u8>> {
-    let broker = |KnownBroker { id, real, endpoint, absent_for, live, unconfirmed, displaced }| Broker2 {
-        id,
-        real,
-        endpoint,
-        absent_for,
-        live,
-        unconfirmed,
-        displaced,
-    };
-    let cluster = |Layout { name, cluster_id, seeds, range, brokers }| Cluster2 {
-        name,
-        cluster_id,
-        seeds,
-        range,
-        brokers: brokers.into_iter().map(broker).collect(),
-    };
-    Ok(serde_json::to_vec(&Version2 { version: VERSION, clusters: layouts.iter().cloned().map(cluster).collect() })?)
+    Ok(serde_json::to_vec(&Version2 { version: VERSION, clusters: layouts.to_vec() })?)
 }
 
 pub(super) fn read(line: &str, now: SystemTime) -> io::Result<Vec<Layout>> {
     let document: Value = serde_json::from_str(line)?;
     match document["version"].as_u64() {
         None => Ok(Vec::<Cluster1>::deserialize(document)?.into_iter().map(|it| from_version_1(it, now)).collect()),
-        Some(VERSION) => Ok(Version2::deserialize(document)?.clusters.into_iter().map(from_version_2).collect()),
+        Some(VERSION) => Ok(Version2::deserialize(document)?.clusters),
         Some(newer) => Err(io::Error::other(format!(
             "the running kafgate hands over its routes in format {newer}, and this older one reads up to {VERSION}; \
              to go back to it, restart kafgate"
         ))),
     }
-}
-
-fn from_version_2(Cluster2 { name, cluster_id, seeds, range, brokers }: Cluster2) -> Layout {
-    let broker = |Broker2 { id, real, endpoint, absent_for, live, unconfirmed, displaced }| KnownBroker {
-        id,
-        real,
-        endpoint,
-        absent_for,
-        live,
-        unconfirmed,
-        displaced,
-    };
-    Layout { name, cluster_id, seeds, range, brokers: brokers.into_iter().map(broker).collect() }
 }
 
 fn from_version_1(Cluster1 { name, table, seeds, range, endpoints }: Cluster1, now: SystemTime) -> Layout {
