@@ -141,30 +141,38 @@ impl Table {
             self.cluster_id.clone_from(&map.cluster_id);
         }
         let listed = map.brokers.iter().take(MOST_BROKERS);
-        listed.filter_map(|(node, real)| self.hear(*node, real, at, now)).flatten().collect()
+        let hear = |(node, real): &(NodeId, RealAddr)| {
+            let target = self.hear(*node, real, at)?;
+            self.claim(*node, target, now)
+        };
+        listed.filter_map(hear).flatten().collect()
     }
 
-    /// Takes in one line of a map. If that makes a claim, returns the claimed address and the routed one.
-    fn hear(&mut self, node: NodeId, real: &RealAddr, at: Instant, now: Instant) -> Option<[Target; 2]> {
-        let (lifetime, has_room) = (self.claim_lifetime(), self.brokers.len() < MOST_BROKERS);
-        let target = match self.brokers.get_mut(&node) {
+    /// Takes in one broker of a map. Returns its address there, if the table does not confirm that.
+    fn hear(&mut self, node: NodeId, real: &RealAddr, at: Instant) -> Option<Target> {
+        let has_room = self.brokers.len() < MOST_BROKERS;
+        match self.brokers.get_mut(&node) {
             Some(entry) if entry.target.real() == real => {
                 entry.listed_at = entry.listed_at.max(at);
                 // Polls would find by themselves that it has come back.
                 let address = self.addresses.get(&entry.target)?;
-                (address.wants_login() && address.excludes(node)).then(|| entry.target.clone())?
+                (address.wants_login() && address.excludes(node)).then(|| entry.target.clone())
             }
-            Some(_) => Target::of_broker(&self.config, node, real),
-            None if !has_room || node.0 < 0 => return None,
+            Some(_) => Some(Target::of_broker(&self.config, node, real)),
+            None if !has_room || node.0 < 0 => None,
             None => {
                 let target = Target::of_broker(&self.config, node, real);
                 self.brokers.insert(node, Entry::new(target.clone(), at));
                 let address = self.addresses.entry(target.clone()).or_default();
                 let is_taken = *address.routed.get_or_insert(node) != node || address.excludes(node);
-                (is_taken && !address.holds(node) && !self.config.leaderless).then_some(target)?
+                (is_taken && !address.holds(node) && !self.config.leaderless).then_some(target)
             }
-        };
+        }
+    }
 
+    /// Records that `node` is said to be at `target`. If that is news, returns the claimed address and the routed one.
+    fn claim(&mut self, node: NodeId, target: Target, now: Instant) -> Option<[Target; 2]> {
+        let lifetime = self.claim_lifetime();
         let entry = self.brokers.get_mut(&node)?;
         let both = [target.clone(), entry.target.clone()];
         let disturbed_at = both.iter().filter_map(|target| self.addresses.get(target)?.disturbed_at()).max();

@@ -125,30 +125,24 @@ impl Waiting {
         }
         let is_impatient = now >= since + LONGEST_TURN;
         let is_turn = may_borrow && (is_impatient || self.last_borrow.is_none_or(|at| now >= at + BETWEEN_BORROWS));
-        let is_probed = |target: &Target, since| table.addresses[target].is_probed_since(Some(since));
 
         // A refusal rests on evidence that is newer than the session.
         let is_certain = match routes.broker_behind(endpoint) {
             Some((node, broker)) => {
                 let (entry, own) = (&table.brokers[&node], &table.addresses[&broker.address.target]);
                 let asked = if let State::AwaitingMap { since, .. } = broker.state { Some(since) } else { own.lost_at };
-                entry
-                    .targets()
-                    .for_each(|target| schedule.ask(target, Need::SessionWaits, since.max(asked.unwrap_or(since))));
+                for target in entry.targets() {
+                    schedule.ask(target, Need::SessionWaits, since.max(asked.unwrap_or(since)));
+                }
                 match &broker.state {
-                    State::AwaitingMap { since: asked, at } => {
+                    State::AwaitingMap { since: asked, at } if is_turn => {
                         // The probe of a claimed address may refute the claim, and save the client a reconnect.
-                        let are_probed =
-                            is_impatient || at.iter().all(|at| *at == entry.target || is_probed(at, *asked));
-                        let at = at
-                            .iter()
-                            .filter(|at| table.is_usable(&table.addresses[*at]) && table.addresses[*at].wants_login());
-                        let target = at.min_by_key(|at| self.borrowed_at.get(*at).filter(|at| *at >= asked));
-                        let target = target.filter(|_| is_turn && are_probed)?.clone();
-                        self.borrowed_at.insert(target.clone(), now);
-                        return Some(self.borrow(vec![Route { node: None, target }], now));
+                        let is_probed =
+                            |at: &Target| *at == entry.target || table.addresses[at].is_probed_since(Some(*asked));
+                        let may_go = is_impatient || at.iter().all(is_probed);
+                        return may_go.then(|| self.borrow_at_one_of(at, *asked, table, now)).flatten();
                     }
-                    State::AwaitingRecovery | State::Unroutable(_) if is_probed(&entry.target, since) => true,
+                    State::AwaitingRecovery | State::Unroutable(_) if own.is_probed_since(Some(since)) => true,
                     _ => return None,
                 }
             }
@@ -166,6 +160,21 @@ impl Waiting {
         }
         schedule.ask_for_poll(since);
         is_certain.then(|| Decision::Refuse(Refusal::of(routes, endpoint)))
+    }
+
+    /// Of the `targets` that want a login, the one that has gone longest without a borrowed session since it was `asked`.
+    fn borrow_at_one_of(
+        &mut self,
+        targets: &[Target],
+        asked: Instant,
+        table: &Table,
+        now: Instant,
+    ) -> Option<Decision> {
+        let wants_login = |at: &&Target| table.is_usable(&table.addresses[*at]) && table.addresses[*at].wants_login();
+        let last_borrow = |target: &&Target| self.borrowed_at.get(*target).filter(|at| **at >= asked);
+        let target = targets.iter().filter(wants_login).min_by_key(last_borrow)?.clone();
+        self.borrowed_at.insert(target.clone(), now);
+        Some(self.borrow(vec![Route { node: None, target }], now))
     }
 
     fn borrow(&mut self, routes: Vec<Route>, now: Instant) -> Decision {
