@@ -24,7 +24,7 @@ pub struct ClusterHandle {
     pub(super) view: ArcSwap<View>,
     pub(super) published: Notify,
     pub(super) inbox: mpsc::Sender<Message>,
-    /// Apart from the inbox, so that a crowd of sessions leaves room for them.
+    /// Apart from the inbox, so that many waiting sessions leave room for them.
     pub(super) maps: mpsc::Sender<Event>,
     /// Maps that a client may have seen, and that `view` does not reflect yet.
     pub(super) unread_maps: AtomicUsize,

@@ -1,4 +1,4 @@
-//! The running proxy: start, reload and drain.
+//! Puts a config to work, at the start and in each reload, and begins the drain.
 
 use std::collections::BTreeMap;
 use std::io;

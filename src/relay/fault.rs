@@ -1,4 +1,4 @@
-//! Why the machine cannot go on.
+//! Why a session cannot be relayed any further.
 
 use bytesize::ByteSize;
 

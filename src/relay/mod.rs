@@ -55,7 +55,7 @@ pub trait Context {
     /// Judges the name that a token claims, under the last mechanism noted. `None` is one that cannot be read.
     fn claim(&mut self, user: Option<String>) -> Result<(), Refusal>;
     fn admit(&mut self, basis: Basis) -> Result<(), Refusal>;
-    /// Whether the memory budget grants the machine this many bytes in all, while it judges what it was shown.
+    /// Whether the memory budget grants the relay this many bytes in all, while it judges what it was shown.
     fn may_hold(&mut self, bytes: usize) -> bool;
     fn now(&self) -> Instant;
     fn note(&mut self, event: Event<'_>);

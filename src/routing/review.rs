@@ -12,7 +12,8 @@ use super::table::{Claim, Entry, Table};
 use crate::addr::{HostPort, NodeId};
 use crate::config::{ClientTls, Mode, VipLanding};
 
-/// Without a login, only clients can show that a cluster has been put right. So bad news keeps them out this long.
+/// Without a login, only clients can show that a cluster has been put right. So a map in which no broker can be
+/// served makes it unready for only this long.
 const UNREADY_WITHOUT_LOGIN: Duration = Duration::from_secs(60);
 
 struct Review<'a> {
@@ -69,7 +70,7 @@ impl Review<'_> {
         }
     }
 
-    /// Once anything has spoken against a route, only a map from its own address speaks for it again. Until that
+    /// Once a route is in doubt, only a map from its own address confirms it again. Until that
     /// has proved the broker to be there, the addresses that are claimed for it are asked too.
     fn awaits_map(&self, node: NodeId, entry: &Entry, own: &Address) -> Option<State> {
         let restarted = own.returned_at.filter(|&at| own.wants_login() && at > entry.listed_at);

@@ -1,7 +1,7 @@
 //! Measures what one session holds, and does what the memory budget then asks of it.
 //!
 //! Sockets fill only as a session writes to them or stops reading them, and their receive buffers grow only as it
-//! reads. So a session measures itself as it moves bytes, and no burst outruns that.
+//! reads. So a session measures itself as it moves bytes, which notices even a sudden burst.
 
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;

@@ -44,6 +44,7 @@ pub struct Details {
     pub client: SocketAddr,
     /// Whose limit it counts towards.
     pub origin: Origin,
+    /// `None` until the client has said which cluster and endpoint it wants.
     pub through: Option<(Arc<ClusterHandle>, Endpoint)>,
     pub broker: Option<NodeId>,
     pub upstream_source: Option<SocketAddr>,
@@ -156,7 +157,7 @@ impl Entry {
             oldest_request: AtomicU64::new(0),
             in_flight: AtomicU64::new(0),
             holding: Holding::default(),
-            // A new session has yet to learn what the server wants.
+            // A reload or a drain may begin during its handshake.
             notified: AtomicBool::new(true),
             is_disconnected: AtomicBool::new(false),
             valid_until: AtomicU64::new(u64::MAX),

@@ -56,7 +56,7 @@ pub trait Host: Context {
     fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending>;
     /// Tells the memory budget what the kernel will keep of a session that has ended.
     fn count_unsent(&self, client: &TcpStream);
-    /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
+    /// `Some` after a reload, a drain or the like, with the order to close, if that calls for one.
     fn news(&mut self, client: &Stream) -> Option<Option<CloseOrder>>;
 }
 

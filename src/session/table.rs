@@ -1,4 +1,4 @@
-//! The table of open sessions. Brokers see only kafgate's address, so this is where a connection gets its owner.
+//! The table of open sessions. Brokers see only kafgate's address, so only this says whose a connection is.
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::{IpAddr, SocketAddr};
@@ -71,7 +71,7 @@ impl SessionTable {
         self.entries().iter().filter(|entry| entry.details().through.is_some()).map(|entry| entry.opened).min()
     }
 
-    /// Has every session look again at what the server wants of it.
+    /// Has every session check whether it may stay open, and take up the current settings.
     pub fn notify_all(&self) {
         for entry in self.entries() {
             entry.notify();

@@ -23,7 +23,7 @@ impl Backoff {
         self.until.checked_duration_since(now).filter(|left| !left.is_zero())
     }
 
-    /// Whether it ended so long ago that the next failure is a new matter.
+    /// Whether it ended so long ago that the next failure starts with the first pause again.
     pub fn is_stale(&self, now: Instant) -> bool {
         now.saturating_duration_since(self.until) > LONGEST * 10
     }

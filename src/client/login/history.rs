@@ -1,6 +1,6 @@
 //! What brokers have accepted and rejected, and so which secret the next login sends, if any.
 //!
-//! A wrong secret must not become a storm of logins, which fills brokers' logs and locks accounts. Nor should it end
+//! A wrong secret must not be tried again and again, which fills brokers' logs and locks accounts. Nor should it end
 //! many open sessions: a broker closes a connection whose renewal it rejects.
 
 use std::collections::HashMap;

@@ -11,9 +11,9 @@ use super::error::TokenError;
 use crate::client::login::Backoff;
 use crate::routing::Target;
 
-/// How long a new token may take to reach a broker. It takes milliseconds, unless the broker is starved.
+/// How long a new token may take to reach a broker. It takes milliseconds, unless the broker is overloaded.
 const SPREADS_WITHIN: Duration = Duration::from_secs(5);
-/// An admin can expire a token at any time, so an open session stakes itself only on a trial as recent as this.
+/// An admin can expire a token at any time, so a renewal, whose failure ends a session, needs a trial this recent.
 const RECENT: Duration = Duration::from_millis(500);
 /// A token is not used this near its end, or in its last quarter if that is less.
 const LAST_STRETCH: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub struct Issued<T> {
 /// What a session wants a token for.
 #[derive(Clone, Copy)]
 pub enum Need<'a> {
-    /// To know that a dial is worth while.
+    /// Only to know that there is one, before a broker is dialled.
     Dial,
     FirstLogin(&'a Target),
     Renewal(&'a Target),

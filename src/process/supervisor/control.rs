@@ -17,7 +17,7 @@ use super::messages::ReloadOutcome;
 
 const PREFIX: &str = "kafgate/";
 const RELOAD: &[u8; 7] = b"reload\n";
-/// Commands are served in turn, so one that is stuck must not keep its turn.
+/// Commands are served in turn, so one that is stuck must not hold up the next.
 const TIME_TO_TALK: Duration = Duration::from_secs(2);
 /// Longer than an upgrade and two reloads, which may be ahead of it.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
