@@ -12,7 +12,7 @@ use socket2::SockRef;
 use crate::support::samples::{self, records};
 use crate::support::{
     Client, Cluster, ECHO, Kafgate, Reply, Resources, Setup, eventually, http, produce, raw_request, request_frame,
-    response_frame, tcp_state, text,
+    response_frame, tcp_state, text, wait_for,
 };
 
 const MIB: usize = 1 << 20;
@@ -139,22 +139,25 @@ fn a_session_whose_buffers_were_limited_has_them_back_when_there_is_room() {
     let cluster = Cluster::start(&[1]);
     serve_downloads(&cluster, 4 * MIB);
     let kafgate = small(&cluster).start();
-    let greedy = fill(&kafgate);
-    let mut reader = kafgate.connect(1);
-    // Left to grow, the reader's own buffer would soon hold a whole response, and nothing would stall.
-    socket2::SockRef::from(reader.socket()).set_recv_buffer_size(MIB / 2).unwrap();
-    let mut unsent_when_stalled = || {
+    let unsent_when_stalled = |reader: &mut Client| {
         reader.write(&raw_request(DOWNLOAD, 0, 1, b""));
         eventually("the reader stalls", || tcp_state(kafgate.endpoint(1), reader.addr()).unsent > 0);
         // Another session's round trip takes longer than filling the buffer does.
         kafgate.connect(1).broker_id();
         let unsent = tcp_state(kafgate.endpoint(1), reader.addr()).unsent as usize;
-        reader.read_frame();
-        unsent
+        reader.try_read_frame().map(|_| unsent)
     };
-    assert!(unsent_when_stalled() < MIB);
+    let mut greedy = Vec::new();
+    // The shortage may end before the reader comes, as kafgate limits the greedy sessions' buffers or closes one.
+    let mut reader = wait_for("a reader's send buffer is limited", || {
+        greedy.extend(fill(&kafgate));
+        let mut reader = kafgate.connect(1);
+        // Left to grow, the reader's own buffer would soon hold a whole response, and nothing would stall.
+        SockRef::from(reader.socket()).set_recv_buffer_size(MIB / 2).unwrap();
+        unsent_when_stalled(&mut reader).is_ok_and(|unsent| unsent < MIB).then_some(reader)
+    });
     drop(greedy);
-    eventually("the send buffer grows", || unsent_when_stalled() > MIB);
+    eventually("the send buffer grows", || unsent_when_stalled(&mut reader).unwrap() > MIB);
 }
 
 #[test]
