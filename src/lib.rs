@@ -2,6 +2,10 @@
 //!
 //! A module imports only from the groups below its own. `docs/architecture.md` has the map.
 
+// For the files that unit tests share with those in `tests`.
+#[cfg(test)]
+extern crate self as kafgate;
+
 pub mod cli;
 
 pub mod admin;

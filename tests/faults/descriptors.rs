@@ -67,11 +67,11 @@ fn a_reload_whose_ports_do_not_fit_beside_the_open_sessions_is_refused() {
     let sessions = fill(|| kafgate.connect(1));
     let refusal = kafgate.reload(&larger.toml());
     assert!(refusal["detail"].as_str().unwrap().contains("descriptor limit of 400"), "{refusal}");
-    assert_eq!(kafgate.reload(&same.toml())["message"], "reloaded");
+    kafgate.apply(&same.toml());
 
     drop(sessions);
     eventually("the sessions end", || status(&kafgate, "")["open_sessions"] == 0);
-    assert_eq!(kafgate.reload(&larger.toml())["message"], "reloaded");
+    kafgate.apply(&larger.toml());
 }
 
 #[test]

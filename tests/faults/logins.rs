@@ -107,10 +107,6 @@ impl Site {
     }
 }
 
-fn reload(kafgate: &Kafgate, setup: &Setup) {
-    assert_eq!(kafgate.reload(&setup.toml())["message"], "reloaded");
-}
-
 /// Three sessions that have logged in as `ann:a`, from the file `first`.
 fn sessions_of_ann(site: &Site) -> (Kafgate, Vec<Client>) {
     let kafgate = site.setup(ANN, "first", "a").start();
@@ -123,7 +119,7 @@ fn assert_only_new_sessions_change(keys: &str, file: &str, secret: &str, expecte
     let site = Site::accepting(&["ann:a", expected]);
     let (kafgate, mut clients) = sessions_of_ann(&site);
     fs::remove_file(site.folder.path().join("first")).unwrap();
-    reload(&kafgate, &site.setup(keys, file, secret));
+    kafgate.apply(&site.setup(keys, file, secret).toml());
     clients.push(site.open(&kafgate, expected));
     for _ in 0..2 {
         assert_eq!(site.renew(&mut clients), ["ann:a", "ann:a", "ann:a", expected]);
@@ -155,7 +151,7 @@ fn open_sessions_renew_with_a_new_password_of_their_user() {
     assert_eq!(site.renew(&mut clients), ["ann:edited"; 3]);
 
     site.accept_only(&["ann:moved"]);
-    reload(&kafgate, &site.setup(ANN, "second", "moved"));
+    kafgate.apply(&site.setup(ANN, "second", "moved").toml());
     site.open(&kafgate, "ann:moved");
     assert_eq!(site.renew(&mut clients), ["ann:moved"; 3]);
 }
@@ -164,7 +160,7 @@ fn open_sessions_renew_with_a_new_password_of_their_user() {
 fn a_reload_with_a_wrong_password_closes_no_open_session() {
     let site = Site::accepting(&["ann:a"]);
     let (kafgate, mut clients) = sessions_of_ann(&site);
-    reload(&kafgate, &site.setup(ANN, "second", "mistyped"));
+    kafgate.apply(&site.setup(ANN, "second", "mistyped").toml());
     assert_eq!(site.renew(&mut clients), ["ann:a"; 3]);
 }
 
@@ -174,7 +170,7 @@ fn a_password_that_is_written_long_before_its_user_is_reloaded_closes_one_sessio
     let (kafgate, mut clients) = sessions_of_ann(&site);
     let next = site.setup(BOB, "first", "b");
     assert_eq!(site.renew(&mut clients), ["ann:a"; 2]);
-    reload(&kafgate, &next);
+    kafgate.apply(&next.toml());
     assert_eq!(site.renew(&mut clients), ["ann:a"; 2]);
 }
 
@@ -182,7 +178,7 @@ fn a_password_that_is_written_long_before_its_user_is_reloaded_closes_one_sessio
 fn the_sessions_of_a_deleted_user_end_after_one_failed_login() {
     let site = Site::accepting(&["ann:a", "bob:b"]);
     let (kafgate, mut clients) = sessions_of_ann(&site);
-    reload(&kafgate, &site.setup(BOB, "second", "b"));
+    kafgate.apply(&site.setup(BOB, "second", "b").toml());
     clients.push(site.open(&kafgate, "bob:b"));
     site.accept_only(&["bob:b"]);
     let before = site.times_sent("ann:a");
@@ -197,12 +193,12 @@ fn after_a_reload_open_sessions_follow_the_token_file_of_their_principal() {
     let kafgate = site.setup(TOKEN, "first", &first).start();
     let mut clients = vec![site.open(&kafgate, &first)];
 
-    reload(&kafgate, &site.setup(TOKEN, "second", &bobs));
+    kafgate.apply(&site.setup(TOKEN, "second", &bobs).toml());
     site.open(&kafgate, &bobs);
     site.write("first", &second);
     assert_eq!(site.renew(&mut clients), [second]);
 
-    reload(&kafgate, &site.setup(TOKEN, "third", &third));
+    kafgate.apply(&site.setup(TOKEN, "third", &third).toml());
     site.open(&kafgate, &third);
     assert_eq!(site.renew(&mut clients), [third]);
 }

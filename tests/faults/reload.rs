@@ -9,12 +9,6 @@ use crate::routes::quick;
 use crate::support::{Broker, Client, Cluster, Kafgate, Node, PATIENCE, Reply, Setup, eventually, own_ip};
 
 #[track_caller]
-fn apply(kafgate: &Kafgate, setup: &Setup) {
-    let outcome = kafgate.reload(&setup.toml());
-    assert_eq!(outcome["message"], "reloaded", "{outcome}");
-}
-
-#[track_caller]
 fn refusal(kafgate: &Kafgate, config: &str) -> String {
     let outcome = kafgate.reload(config);
     assert_eq!(outcome["message"], "reload refused", "{outcome}");
@@ -29,11 +23,11 @@ fn a_cluster_is_added_and_removed_while_sessions_of_another_go_on() {
     let kafgate = setup.start();
     let member = rebalance.join(kafgate.connect(1));
 
-    apply(&kafgate, &setup.clone().and_cluster("other", &second));
+    kafgate.apply(&setup.clone().and_cluster("other", &second).toml());
     let mut guest = Client::connect(second.endpoint(2));
     assert_eq!(guest.broker_id(), 2);
 
-    apply(&kafgate, &setup);
+    kafgate.apply(&setup.toml());
     assert!(!guest.await_close().reset);
     eventually("its ports are free", || TcpListener::bind(second.bootstrap()).is_ok());
     drop(guest);
@@ -50,7 +44,7 @@ fn a_removed_cluster_is_drained_and_loses_no_response() {
     let kafgate = setup.clone().and_cluster("other", &second).start();
     let (member, mut idle) = (rebalance.join(Client::connect(second.endpoint(2))), Client::connect(second.endpoint(2)));
     assert_eq!(idle.broker_id(), 2);
-    apply(&kafgate, &setup);
+    kafgate.apply(&setup.toml());
     idle.await_close();
     rebalance.end();
     member.await_response().await_close();
@@ -64,7 +58,7 @@ fn a_pin_fixes_a_port_conflict_without_a_restart() {
     let mut session = kafgate.connect(2);
     assert!(session.endpoints()[&12].host.ends_with(".invalid"));
     let own = SocketAddr::new(setup.ip, 17200);
-    apply(&kafgate, &setup.with(format!("cluster.broker = [{{ id = 12, listen = '{own}' }}]")));
+    kafgate.apply(&setup.with(format!("cluster.broker = [{{ id = 12, listen = '{own}' }}]")).toml());
     assert_eq!(session.endpoints()[&12], own.into());
     assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()).len(), 2);
 }
@@ -76,7 +70,7 @@ fn a_dial_override_fixes_an_unreachable_broker_without_a_restart() {
     let setup = Setup::new(&cluster);
     let kafgate = setup.start();
     assert_eq!(kafgate.connect(2).try_broker_id(), None);
-    apply(&kafgate, &setup.with(format!("cluster.dial = ['{inside}={}']", cluster.broker(2).addr)));
+    kafgate.apply(&setup.with(format!("cluster.dial = ['{inside}={}']", cluster.broker(2).addr)).toml());
     assert_eq!(kafgate.connect(2).broker_id(), 2);
 }
 
@@ -87,7 +81,7 @@ fn a_new_advertised_host_shows_in_sessions_that_are_already_open() {
     let kafgate = setup.start();
     let mut session = kafgate.connect(1);
     assert_eq!(session.endpoints(), kafgate.endpoints(&[1]));
-    apply(&kafgate, &setup.with("cluster.advertise = 'kafka.example.com'"));
+    kafgate.apply(&setup.with("cluster.advertise = 'kafka.example.com'").toml());
     assert_eq!(session.endpoints()[&1], Node::new("kafka.example.com", 17101));
 }
 
@@ -98,7 +92,7 @@ fn changed_timeouts_and_limits_apply() {
     let kafgate = setup.start();
     let mut first = kafgate.connect(1);
     assert_eq!([first.try_broker_id(), kafgate.connect(1).try_broker_id()], [Some(1), None]);
-    apply(&kafgate, &setup.with("limits.sessions = 5\ncluster.idle_timeout = '500ms'"));
+    kafgate.apply(&setup.with("limits.sessions = 5\ncluster.idle_timeout = '500ms'").toml());
     let mut second = kafgate.connect(1);
     assert_eq!(second.broker_id(), 1);
     second.await_close();
@@ -112,7 +106,7 @@ fn a_range_may_grow_when_no_broker_moves() {
     let kafgate = setup.start();
     let mut session = kafgate.connect(2);
     assert_eq!(session.broker_id(), 2);
-    apply(&kafgate, &setup.with("cluster.broker_ports = '17100-17119'"));
+    kafgate.apply(&setup.with("cluster.broker_ports = '17100-17119'").toml());
     cluster.add(12);
     assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap())[&12].port, 17112);
     assert_eq!(session.broker_id(), 2);
@@ -128,7 +122,7 @@ fn a_resize_that_moves_brokers_is_refused_with_pins_that_are_then_accepted() {
     assert!(why.contains("id = 12") && why.contains(&setup.endpoint(12).to_string()), "{why}");
     assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()), setup.endpoints(&[1, 12]));
 
-    apply(&kafgate, &resized.with(format!("cluster.broker = [{{ id = 12, listen = '{}' }}]", setup.endpoint(12))));
+    kafgate.apply(&resized.with(format!("cluster.broker = [{{ id = 12, listen = '{}' }}]", setup.endpoint(12))).toml());
     assert_eq!(assert_each_endpoint_reaches_its_broker(kafgate.bootstrap()), setup.endpoints(&[1, 12]));
 }
 
@@ -164,7 +158,7 @@ fn a_bad_file_is_reported_and_changes_nothing() {
         refusal(&kafgate, half_written);
     }
     assert_eq!(session.endpoints(), setup.endpoints(&[1]));
-    apply(&kafgate, &setup);
+    kafgate.apply(&setup.toml());
 }
 
 #[test]
@@ -179,7 +173,7 @@ fn a_port_that_cannot_be_bound_undoes_the_whole_reload() {
     assert!(Client::try_connect(second.bootstrap()).is_err());
     drop(taken);
     eventually("the port is free", || TcpListener::bind(second.endpoint(8)).is_ok());
-    apply(&kafgate, &changed);
+    kafgate.apply(&changed.toml());
 }
 
 #[test]
@@ -188,7 +182,7 @@ fn routes_survive_a_reload_while_the_cluster_cannot_be_polled() {
     let setup = Setup::new(&cluster);
     let kafgate = setup.start();
     crate::routes::refuse_maps(&cluster);
-    apply(&kafgate, &setup.with("cluster.idle_timeout = '2h'"));
+    kafgate.apply(&setup.with("cluster.idle_timeout = '2h'").toml());
     assert_eq!(kafgate.connect(2).broker_id(), 2);
 }
 
@@ -200,7 +194,7 @@ fn no_connection_is_refused_or_dropped_during_reloads() {
     std::thread::scope(|scope| {
         let reloads = scope.spawn(|| {
             for hours in 1..=10 {
-                apply(&kafgate, &setup.clone().with(format!("cluster.idle_timeout = '{hours}h'")));
+                kafgate.apply(&setup.clone().with(format!("cluster.idle_timeout = '{hours}h'")).toml());
             }
         });
         while !reloads.is_finished() {
@@ -220,7 +214,7 @@ fn two_clusters_whose_seeds_have_one_name_keep_their_own_routes() {
     let kafgate = setup.start();
     let answers = || [kafgate.connect(1), Client::connect(second.endpoint(2))].map(|mut client| client.try_broker_id());
     assert_eq!(answers(), [Some(1), Some(2)]);
-    apply(&kafgate, &setup);
+    kafgate.apply(&setup.toml());
     assert_eq!(answers(), [Some(1), Some(2)]);
     assert_eq!(kafgate.upgrade()["message"], "upgraded");
     eventually("the new process serves both", || answers() == [Some(1), Some(2)]);
@@ -268,7 +262,8 @@ fn a_poll_that_began_before_a_reload_does_not_vouch_for_a_pin_to_another_cluster
     assert_eq!(kafgate.connect(1).broker_id(), 1);
     let (poll, probe) = (HeldPolls::at(&cluster), HeldPolls::at(&other));
     poll.await_one();
-    apply(&kafgate, &setup.with(format!("cluster.broker = [{{ id = 1, upstream = '{}' }}]", other.broker(1).addr)));
+    kafgate
+        .apply(&setup.with(format!("cluster.broker = [{{ id = 1, upstream = '{}' }}]", other.broker(1).addr)).toml());
     drop(poll);
     probe.await_one();
     assert_eq!(kafgate.connect(1).try_broker_id(), None, "a request reached the other cluster");
@@ -285,7 +280,7 @@ fn after_any_reload_no_session_is_dialled_until_a_probe_has_been_answered() {
     let mut open = kafgate.connect(1);
     assert_eq!(open.broker_id(), 1);
     let probes = HeldPolls::at(&cluster);
-    apply(&kafgate, &setup.with("cluster.idle_timeout = '2h'"));
+    kafgate.apply(&setup.with("cluster.idle_timeout = '2h'").toml());
     assert_eq!([kafgate.connect(1), kafgate.connect_bootstrap()].map(|mut new| new.try_broker_id()), [None; 2]);
     assert_eq!((open.broker_id(), cluster.sessions().len()), (1, 1));
     drop(probes);

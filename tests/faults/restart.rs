@@ -3,7 +3,7 @@
 use std::net::Shutdown;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use kafka_protocol::messages::{FetchRequest, ProduceRequest};
+use kafka_protocol::messages::FetchRequest;
 
 use crate::data_path::DataPath;
 use crate::drain::{PROMPT, begin_drain};
@@ -17,10 +17,6 @@ use crate::support::{
 const USUAL: &str = "cluster.close_timeout = '1h'\nlimits.handshake_timeout = '1h'";
 
 on_both_paths!(reads_and_clients_that_ignore_their_eof_do_not_hold_up_the_exit);
-
-fn produces(cluster: &Cluster) -> usize {
-    cluster.broker(1).requests().iter().filter(|request| request.is::<ProduceRequest>()).count()
-}
 
 /// The exit came without the deadline, which is when the ports would close on a session that is still awaited.
 #[track_caller]
@@ -125,7 +121,7 @@ fn clients_that_keep_coming_back_lose_no_response_and_do_not_prevent_the_exit() 
         assert!(kafgate.await_exit().success());
     });
     eventually("the broker's connections end", || cluster.sessions().iter().all(|session| !session.open));
-    assert_eq!(answered.into_inner(), produces(&cluster));
+    assert_eq!(answered.into_inner(), cluster.broker(1).produces());
 }
 
 #[test]
@@ -143,7 +139,7 @@ fn an_acks_0_record_behind_a_join_group_that_is_cut_reaches_the_broker() {
     assert!(kafgate.logged("session closed").iter().all(|line| line["reason"] != "drained"));
     rebalance.end();
     assert_early_exit(&mut kafgate);
-    assert_eq!(produces(&cluster), 1);
+    assert_eq!(cluster.broker(1).produces(), 1);
 }
 
 #[test]
@@ -157,7 +153,7 @@ fn an_acks_0_producer_that_never_reads_keeps_nobody_out_and_its_first_lost_write
         written += 1;
     };
     write();
-    eventually("the record arrives", || produces(&cluster) == 1);
+    eventually("the record arrives", || cluster.broker(1).produces() == 1);
     kafgate.signal(Signal::TERM);
     witness.await_close();
     // The witness never closes, and is given up on when a silent producer would be.
@@ -168,7 +164,7 @@ fn an_acks_0_producer_that_never_reads_keeps_nobody_out_and_its_first_lost_write
     assert_eq!(kafgate.connect(1).broker_id(), 1);
     assert_early_exit(&mut kafgate);
     assert!(producer.try_send(9, &produce(0, "too late")).is_err());
-    assert_eq!(produces(&cluster), written);
+    assert_eq!(cluster.broker(1).produces(), written);
 }
 
 #[test]
@@ -191,7 +187,7 @@ fn a_half_sent_write_is_awaited_long_after_reads_are_cut() {
     answered.write(&requests[1][5000..]);
     assert!(answered.read_frame().ends_with(&records(9000)));
     assert_early_exit(&mut kafgate);
-    assert_eq!(produces(&cluster), 1);
+    assert_eq!(cluster.broker(1).produces(), 1);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_reload_that_stalls_is_refused_and_the_next_one_works() {
     kafgate.signal(Signal::HUP);
     let _stalled = await_reader(&kafgate.config_path());
     kafgate.await_words(&["reload refused", "could not be read within"]);
-    assert_eq!(kafgate.reload(&setup.toml())["message"], "reloaded");
+    kafgate.apply(&setup.toml());
 }
 
 #[test]

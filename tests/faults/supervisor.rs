@@ -54,7 +54,7 @@ fn after_upgrades_the_main_process_still_reloads_and_drains() {
     let (rebalance, setup) = (Rebalance::begin(&cluster), Setup::new(&cluster).with(PROMPT));
     let mut kafgate = upgraded(&setup);
     assert_ne!(kafgate.pid(), kafgate.main_pid());
-    assert_eq!(kafgate.reload(&setup.toml())["message"], "reloaded");
+    kafgate.apply(&setup.toml());
     let member = rebalance.join(kafgate.connect(1));
     kafgate.signal(Signal::TERM);
     eventually("the server drains", || kafgate.logged("draining").len() == 3);

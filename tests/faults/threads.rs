@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::data_path::DataPath;
 use crate::support::samples::records;
-use crate::support::{Cluster, Kafgate, Resources, Signal, eventually};
+use crate::support::{Cluster, Kafgate, Resources, Signal, StopOnDrop, eventually};
 
 on_both_paths!(busy_sessions_move_to_an_idle_thread_and_lose_no_byte);
 
@@ -17,14 +17,6 @@ fn run_times(kafgate: &Kafgate) -> [u64; 2] {
         let thread = threads.find(|thread| fs::read_to_string(thread.join("comm")).is_ok_and(is_worker)).unwrap();
         fs::read_to_string(thread.join("schedstat")).unwrap().split(' ').next().unwrap().parse().unwrap()
     })
-}
-
-struct StopOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
 }
 
 fn busy_sessions_move_to_an_idle_thread_and_lose_no_byte(path: DataPath) {

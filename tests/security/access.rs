@@ -7,8 +7,10 @@ use kafka_protocol::messages::{ApiKey, DeleteTopicsRequest};
 use crate::balancer::nameless;
 use crate::client_leg::Terminating;
 use crate::pki::client_hello;
-use crate::refusal::{assert_mentions, assert_no_broker_reached, assert_refused};
-use crate::support::{Client, Cluster, ECHO, Kafgate, Setup, own_ip, own_ports, raw_request, request_frame};
+use crate::refusal::{assert_no_broker_reached, assert_refused};
+use crate::support::{
+    Client, Cluster, ECHO, Kafgate, Setup, assert_says, own_ip, own_ports, raw_request, request_frame,
+};
 
 pub fn v1(client: &str) -> Vec<u8> {
     let (family, server) = if client.contains(':') { ("TCP6", "2001:db8::99") } else { ("TCP4", "192.0.2.99") };
@@ -101,7 +103,7 @@ fn a_reload_applies_a_new_allow_list_to_live_sessions_too() {
     let mut live = kafgate.connect(1);
     assert_eq!(live.broker_id(), 1);
     let narrowed = Setup::clone(&kafgate).with("cluster.allow = ['10.0.0.0/8']");
-    assert_eq!(kafgate.reload(&narrowed.toml())["message"], "reloaded");
+    kafgate.apply(&narrowed.toml());
     assert_refused(kafgate.connect(1));
     live.await_close();
     assert_eq!(cluster.sessions().len(), 1);
@@ -121,7 +123,7 @@ fn allow_and_the_log_see_the_client_in_a_proxy_header() {
         [(v1 as fn(&str) -> _, "192.0.2.1"), (v2_from, "192.0.2.2"), (v1, "2001:db8::1"), (v2_from, "2001:db8::2")]
     {
         assert_eq!(rig.connect(&header(friend)).broker_id(), 1);
-        assert_mentions(&rig.kafgate.await_words(&["session closed", friend])["client"], &[friend]);
+        assert_says(&rig.kafgate.await_words(&["session closed", friend])["client"], &[friend]);
     }
     assert_eq!(rig.connect(&v2_from("::ffff:192.0.2.3")).broker_id(), 1);
 }

@@ -6,9 +6,8 @@ use std::process::{Child, Command};
 
 use crate::access::{v1, v2, v2_from};
 use crate::folder::Folder;
-use crate::refusal::assert_mentions;
 use crate::support::http::{Answer, exchange, get};
-use crate::support::{Client, Cluster, ECHO, Kafgate, Setup, eventually, own_ip, raw_request};
+use crate::support::{Client, Cluster, ECHO, Kafgate, Setup, assert_says, eventually, own_ip, raw_request};
 
 /// Headers that name no client. The addresses of a LOCAL one mean nothing.
 pub fn nameless() -> [Vec<u8>; 4] {
@@ -36,7 +35,7 @@ fn a_header_that_names_no_client_is_served_as_the_balancers_own() {
         client.write(&header);
         assert_eq!(client.broker_id(), 1);
     }
-    assert_mentions(&kafgate.await_close_reason("client_closed")["client"], &[&balancer.to_string()]);
+    assert_says(&kafgate.await_close_reason("client_closed")["client"], &[&balancer.to_string()]);
 }
 
 #[test]
@@ -65,7 +64,7 @@ fn through_a_balancer_status_needs_a_token_even_on_loopback() {
         |token| [v1("127.0.0.1"), v2(0, 0, &[])].map(|header| ask(&kafgate, balancer, &header, "/status", token).code);
     assert_eq!((get(kafgate.admin(), "/status").code, codes("")), (200, [403; 2]));
     let guarded = Setup::clone(&kafgate).with(format!("admin.token_file = {:?}", folder.write("token", "sesame")));
-    assert_eq!(kafgate.reload(&guarded.toml())["message"], "reloaded");
+    kafgate.apply(&guarded.toml());
     assert_eq!([codes("wrong"), codes("sesame")], [[401; 2], [200; 2]]);
 }
 

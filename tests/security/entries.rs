@@ -8,11 +8,11 @@ use rcgen::{DistinguishedName, DnType};
 
 use crate::client_leg::Terminating;
 use crate::pki::{Ca, Leaf};
-use crate::refusal::{assert_mentions, assert_no_broker_reached, assert_refused};
+use crate::refusal::{assert_no_broker_reached, assert_refused};
 use crate::support::sasl::plain_requests;
 use crate::support::{
-    Client, Cluster, ECHO, Kafgate, Reply, Sasl, Setup, Step, eventually, own_ip, produce, raw_request, request_frame,
-    sized, text, wait_for,
+    Client, Cluster, ECHO, Kafgate, Reply, Sasl, Setup, Step, assert_says, eventually, own_ip, produce, raw_request,
+    request_frame, sized, text, wait_for,
 };
 
 const DELETE_TOPICS: i16 = ApiKey::DeleteTopics as i16;
@@ -38,7 +38,7 @@ fn start_with_logins(entries: &str) -> (Cluster, Kafgate) {
 }
 
 fn reload(kafgate: &Kafgate, entries: &str) {
-    assert_eq!(kafgate.reload(&Setup::clone(kafgate).with(only(entries)).toml())["message"], "reloaded");
+    kafgate.apply(&Setup::clone(kafgate).with(only(entries)).toml());
 }
 
 #[track_caller]
@@ -69,7 +69,7 @@ fn a_password_works_only_from_its_network_and_never_reaches_a_broker_from_anothe
         client.call(1, &handshake);
         let answer = client.call(version, &token);
         assert_eq!(answer.error_code, 58);
-        assert_mentions(answer.error_message.unwrap(), &["kafgate refused this client: ", "not checked"]);
+        assert_says(answer.error_message.unwrap(), &["kafgate refused this client: ", "not checked"]);
         assert_eq!(client.await_close().unread, b"");
     }
     let mut bare = from(away);
@@ -90,7 +90,7 @@ fn a_client_that_its_address_rules_out_costs_no_dial() {
     let cluster = Cluster::start(&[1]);
     let kafgate = Setup::new(&cluster).with(only("{ name = 'a', user = 'a', from = '192.0.2.0/24' }")).start();
     kafgate.connect(1).await_close();
-    assert_mentions(&kafgate.await_close_reason("client_denied")["detail"], &["unlisted_clients"]);
+    assert_says(&kafgate.await_close_reason("client_denied")["detail"], &["unlisted_clients"]);
     assert_no_broker_reached(&cluster);
 
     let over_tls = Terminating::start(|_, _| only("{ name = 'a', from = '192.0.2.0/24' }"));
@@ -149,7 +149,7 @@ fn a_login_with_no_readable_name_gets_in_only_by_its_mechanism() {
         client.call(1, &SaslHandshakeRequest::default().with_mechanism(text("VENDOR")));
         (client.call(2, &SaslAuthenticateRequest::default().with_auth_bytes("\0right".into())), client)
     };
-    assert_mentions(log_in().0.error_message.unwrap(), &["cannot read the name"]);
+    assert_says(log_in().0.error_message.unwrap(), &["cannot read the name"]);
     reload(&kafgate, &format!("{{ name = 'vendor', mechanism = 'vendor' }}, {by_user}"));
     assert_eq!(log_in().1.broker_id(), 1);
     assert_eq!(kafgate.await_log("session opened")["entry"], "vendor");

@@ -5,7 +5,7 @@ use kafgate::net::tls::{ClientContext, TlsFileError};
 
 use crate::folder::{Folder, PASSWORD};
 use crate::pki::{Ca, Leaf, handshake};
-use crate::refusal::assert_mentions;
+use crate::support::assert_says;
 
 /// What an operator would type at OpenSSL's prompts.
 const ANSWERS: &str = "-passin env:PW -passout env:PW";
@@ -15,7 +15,7 @@ const ANSWERS: &str = "-passin env:PW -passout env:PW";
 fn command_of<T: std::fmt::Debug>(loaded: Result<T, TlsFileError>, words: &[&str]) -> String {
     let error = loaded.unwrap_err();
     let command = error.command().unwrap_or_else(|| panic!("no command in: {error}"));
-    assert_mentions(&error, words);
+    assert_says(&error, words);
     assert!(error.to_string().ends_with(&command));
     command.replace("HOST", "kafka.test")
 }
@@ -74,7 +74,7 @@ fn a_wrong_or_missing_password_is_told_apart_and_never_shown() {
     );
     for file in ["locked.p8", "old.p8", "locked.p12"] {
         let missing = folder.load("cert.pem", file, None).unwrap_err();
-        assert_mentions(missing, &[&format!("{file} is encrypted"), "key_password_file"]);
+        assert_says(missing, &[&format!("{file} is encrypted"), "key_password_file"]);
         let wrong = folder.load("cert.pem", file, Some("not-this-one"));
         assert!(!format!("{wrong:?}").contains("not-this-one"));
         let command = command_of(wrong, &[file, "password does not open", "key_password_file"]);
@@ -148,7 +148,7 @@ fn the_wrong_file_is_called_what_it_is() {
         ("pipe", "key.pem", "pipe cannot be read: it is not a regular file"),
         ("huge", "key.pem", "huge cannot be read: it is larger than 8 MiB"),
     ] {
-        assert_mentions(folder.load(cert, key, None).unwrap_err(), &[message]);
+        assert_says(folder.load(cert, key, None).unwrap_err(), &[message]);
     }
 }
 

@@ -8,6 +8,9 @@
 mod support;
 
 mod certificate_kinds;
+#[allow(dead_code)]
+#[path = "../support/context.rs"]
+mod context;
 mod folder;
 mod pki;
 mod refusal;

@@ -2,10 +2,9 @@
 
 use crate::folder::Folder;
 use crate::pki::{Ca, Leaf};
-use crate::refusal::assert_mentions;
 use crate::sni::by_name;
 use crate::support::http::get;
-use crate::support::{Cluster, Kafgate, Setup, eventually};
+use crate::support::{Cluster, Kafgate, Setup, assert_says, eventually};
 
 struct Serving {
     _cluster: Cluster,
@@ -36,7 +35,7 @@ impl Serving {
     fn assert_serves(&self, name: &str, refused: u8) {
         assert_eq!(self.kafgate.connect_bootstrap().with_tls(self.ca.client(), name).broker_id(), 2);
         let gauge = format!("kafgate_certificate_refused{{cluster=\"main\",leg=\"client\"}} {refused}\n");
-        assert_mentions(get(self.kafgate.admin(), "/metrics").body, &[&gauge]);
+        assert_says(get(self.kafgate.admin(), "/metrics").body, &[&gauge]);
     }
 }
 
@@ -65,7 +64,7 @@ fn a_reload_does_not_bring_in_what_was_refused() {
         rig.replace(&leaf);
         rig.kafgate.await_words(&["certificates not reloaded", why]);
         for settings in ["", "cluster.name = 'renamed'"] {
-            assert_mentions(rig.reload(settings), &["reload refused", why]);
+            assert_says(rig.reload(settings), &["reload refused", why]);
         }
         rig.assert_serves("kafka-2.a.test", 1);
     }

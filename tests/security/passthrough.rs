@@ -5,9 +5,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use crate::pki::{Ca, SniLog, client_hello};
-use crate::refusal::{assert_mentions, assert_refused, check, marker};
+use crate::refusal::{assert_refused, check, marker};
 use crate::sni::by_name;
-use crate::support::{Client, Cluster, PATIENCE, Setup, Signal, eventually, own_ip, wait_for};
+use crate::support::{Client, Cluster, PATIENCE, Setup, Signal, assert_says, eventually, own_ip, wait_for};
 
 /// Brokers that require a certificate from `ca`. kafgate has none, so only end-to-end TLS can work.
 fn brokers(ca: &Ca) -> (Cluster, Arc<SniLog>) {
@@ -131,13 +131,10 @@ fn check_prints_each_brokers_listener_lines() {
     let (cluster, _) = brokers(&Ca::new());
     let (passed, by_ports) = check(&by_port(&cluster), &[]);
     assert!(passed, "{by_ports}");
-    assert_mentions(
-        by_ports,
-        &["listeners=", "advertised.listeners=", "://kafka.a.test:17101", "://kafka.a.test:17102"],
-    );
+    assert_says(by_ports, &["listeners=", "advertised.listeners=", "://kafka.a.test:17101", "://kafka.a.test:17102"]);
     let (passed, by_names) = check(&pinned(by_name(&cluster, "a.test"), addresses(&cluster)), &[]);
     assert!(passed, "{by_names}");
-    assert_mentions(by_names, &["://kafka-1.a.test:443", "://kafka-2.a.test:443"]);
+    assert_says(by_names, &["://kafka-1.a.test:443", "://kafka-2.a.test:443"]);
 }
 
 #[test]

@@ -2,21 +2,20 @@
 
 use std::net::TcpListener;
 use std::ops::ControlFlow::Break;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use kafgate::addr::{AdvertisedAddr, ListenAddr, NodeId};
-use kafgate::config::{self, Limits};
+use kafgate::addr::ListenAddr;
+use kafgate::config;
 use kafgate::metrics::CloseReason;
 use kafgate::net::tls::{Leg, TlsStream};
 use kafgate::net::{Arrival, Buffer, Stream};
-use kafgate::policy::Refusal;
-use kafgate::relay::{Basis, Context, Event, Purpose, Relay};
-use kafgate::routing::{ClusterMap, Extent, OtherCluster};
+use kafgate::relay::{Purpose, Relay};
 use kafgate::session::{CloseOrder, Ending, Host, Parts, Pump};
 use rustls::crypto::{CipherSuiteCommon, CryptoProvider, ring};
 use rustls::{ClientConfig, ServerConfig, SupportedCipherSuite, Tls12CipherSuite, Tls13CipherSuite};
 
+use crate::context::FakeContext;
 use crate::pki::Ca;
 use crate::support::samples::records;
 use crate::support::{Client, Cluster, eventually};
@@ -83,7 +82,7 @@ fn echo_until_closed(leg: Leg, suite: SupportedCipherSuite, size: usize) -> (usi
         };
         let mut pump = Pump::new(client, Buffer::default(), Purpose::Proxy, Instant::now());
         pump.broker = Some(broker);
-        pump.run(&mut Defaults(config::Cluster::new("main", Vec::new(), ListenAddr(addr)), Limits::default())).await
+        pump.run(&mut FakeContext::default()).await
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let Break(ending) = runtime.block_on(session) else { panic!("the session paused") };
@@ -104,55 +103,11 @@ fn lowered(suite: SupportedCipherSuite) -> SupportedCipherSuite {
 }
 
 /// A server with default settings and no news.
-struct Defaults(config::Cluster, Limits);
-
-impl Context for Defaults {
-    fn observe(&mut self, _: ClusterMap, _: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
-        Ok(|_| self.0.bootstrap_endpoint.clone())
-    }
-
-    fn id_for_probe(&self) -> Option<u32> {
-        None
-    }
-
-    fn limits(&self) -> &Limits {
-        &self.1
-    }
-
-    fn denies(&self, _: i16) -> bool {
-        false
-    }
-
-    fn apis_not_offered(&self) -> Vec<i16> {
-        Vec::new()
-    }
-
-    fn oauth_user_claim(&self) -> &str {
-        "sub"
-    }
-
-    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn may_hold(&mut self, _: usize) -> bool {
-        true
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn note(&mut self, _: Event<'_>) {}
-}
-
-impl Host for Defaults {
+impl Host for FakeContext {
     fn cluster(&self) -> &config::Cluster {
-        &self.0
+        static CLUSTER: LazyLock<config::Cluster> =
+            LazyLock::new(|| config::Cluster::new("main", Vec::new(), ListenAddr(([127, 0, 0, 1], 0).into())));
+        &CLUSTER
     }
 
     fn may_splice(&self) -> bool {

@@ -45,11 +45,3 @@ pub fn check(setup: &Setup, flags: &[&str]) -> (bool, String) {
     let outcome = Outcome::of(|run| run.args(["check", "--config"]).arg(folder.path("kafgate.toml")).args(flags));
     (outcome.code == 0, outcome.all())
 }
-
-#[track_caller]
-pub fn assert_mentions(text: impl ToString, words: &[&str]) {
-    let text = text.to_string();
-    for word in words {
-        assert!(text.contains(word), "{word:?} is not in: {text}");
-    }
-}

@@ -11,8 +11,8 @@ use kafgate::net::tls::ServerContext;
 use crate::client_leg::Terminating;
 use crate::folder::{Folder, PASSWORD};
 use crate::pki::{Ca, handshake};
-use crate::refusal::{assert_mentions, assert_refused};
-use crate::support::{Cluster, Setup, eventually};
+use crate::refusal::assert_refused;
+use crate::support::{Cluster, Setup, StopOnDrop, assert_says, eventually};
 
 /// Publishes a pair as Kubernetes does: in a new folder, to which one symlink is then swapped.
 fn publish(folder: &Folder, cert: &str, key: &str) {
@@ -22,15 +22,6 @@ fn publish(folder: &Folder, cert: &str, key: &str) {
     folder.write(&format!("{version}/tls.key"), key);
     symlink(version, folder.path("next")).unwrap();
     fs::rename(folder.path("next"), folder.path("data")).unwrap();
-}
-
-/// Ends the load also when the test fails.
-struct StopOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }
 
 #[test]
@@ -105,7 +96,7 @@ fn each_bad_change_is_reported_once_and_leaves_the_old_pair() {
     let folder = Folder::with_pair(&ca);
     let context = folder.load("cert.pem", "key.pem", None).unwrap();
     let assert_ignored = |message: &str| {
-        assert_mentions(context.reload_if_changed(&BTreeSet::new()).unwrap().unwrap_err(), &[message]);
+        assert_says(context.reload_if_changed(&BTreeSet::new()).unwrap().unwrap_err(), &[message]);
         assert_eq!(context.reload_if_changed(&BTreeSet::new()), None);
         handshake(ca.client(), context.config()).unwrap();
     };

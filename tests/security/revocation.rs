@@ -10,9 +10,9 @@ use crate::certificate_kinds::issued;
 use crate::client_leg::Terminating;
 use crate::folder::Folder;
 use crate::pki::{Ca, chain};
-use crate::refusal::{assert_mentions, assert_refused, check};
+use crate::refusal::{assert_refused, check};
 use crate::support::http::get;
-use crate::support::{Cluster, Setup};
+use crate::support::{Cluster, Setup, assert_says};
 
 fn verdict(server: &ServerContext, pem: &str) -> Result<(), Distrust> {
     server.verify_client(&chain(pem), SystemTime::now()).map(drop)
@@ -50,7 +50,7 @@ fn a_list_that_is_out_of_date_stays_in_force_and_shows_in_a_gauge() {
     let tls = tls + &folder.setting("cluster.tls.crl", ca.revoking(&[&leaked.pem], 2020));
     let kafgate = Setup::new(&cluster).with("cluster.advertise = 'kafka.test'").with(tls).with_admin().start();
     kafgate.await_log("revocation list is out of date");
-    assert_mentions(
+    assert_says(
         get(kafgate.admin(), "/metrics").body,
         &["kafgate_crl_expiry_timestamp_seconds{cluster=\"main\"} 1577836800"],
     );
@@ -104,7 +104,7 @@ fn openssls_lists_are_read_as_pem_and_der_and_bad_ones_are_named() {
         ("root.pem", "root.pem", "root.pem holds no revocation list"),
         ("root.pem", "cut.der", "cut.der holds no revocation list, or a damaged one"),
     ] {
-        assert_mentions(folder.load_for_clients(ca, Some(crl)).unwrap_err(), &[message]);
+        assert_says(folder.load_for_clients(ca, Some(crl)).unwrap_err(), &[message]);
     }
 }
 
@@ -114,7 +114,7 @@ fn a_list_without_a_ca_is_a_config_error() {
     let tls = folder.serve(&ca.issue(&["kafka.test"])) + &folder.setting("cluster.tls.crl", ca.revoking(&[], 2099));
     let (passed, printed) = check(&Setup::new(&Cluster::start(&[1])).with(tls), &[]);
     assert!(!passed);
-    assert_mentions(printed, &["client_ca"]);
+    assert_says(printed, &["client_ca"]);
 }
 
 #[test]

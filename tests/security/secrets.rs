@@ -5,8 +5,8 @@ use kafka_protocol::messages::SaslHandshakeRequest;
 
 use crate::folder::{Folder, PASSWORD};
 use crate::pki::Ca;
-use crate::refusal::{assert_mentions, check};
-use crate::support::{Cluster, Kafgate, Sasl, Setup, http, sized, text};
+use crate::refusal::check;
+use crate::support::{Cluster, Kafgate, Sasl, Setup, assert_says, http, sized, text};
 
 const OWN_PASSWORD: &str = "kafgates-own-5678";
 const CLIENT_PASSWORD: &str = "a-clients-own-9012";
@@ -118,7 +118,7 @@ fn a_secret_in_place_of_its_file_or_variable_is_not_repeated() {
             let (passed, shown) = check(&Setup::new(&cluster).with(&setting), &[]);
             assert!(!passed, "{setting}");
             assert_hidden(&["K7MDENGbPxRfi"], &shown);
-            assert_mentions(shown, &[&format!("`{stem}_{form}`"), "put the secret in a"]);
+            assert_says(shown, &[&format!("`{stem}_{form}`"), "put the secret in a"]);
         }
     }
 }
@@ -143,6 +143,6 @@ fn a_key_in_base64_in_place_of_its_file_is_not_repeated() {
         let (passed, shown) = check(&setup, &[]);
         assert!(!passed);
         assert_hidden(&[&key[60..100]], &shown);
-        assert_mentions(shown, &["is not a file name"]);
+        assert_says(shown, &["is not a file name"]);
     }
 }

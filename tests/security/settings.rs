@@ -2,9 +2,9 @@
 
 use crate::folder::Folder;
 use crate::pki::Ca;
-use crate::refusal::{assert_mentions, assert_no_broker_reached, check};
+use crate::refusal::{assert_no_broker_reached, check};
 use crate::sni::by_name;
-use crate::support::{Cluster, Setup};
+use crate::support::{Cluster, Setup, assert_says};
 
 /// An address for documentation. `check` binds nothing, and `run` refuses before it binds.
 const EXPOSED: &str = "cluster.listen = '192.0.2.1:9092'\ncluster.advertise = 'kafka.test'\n";
@@ -19,7 +19,7 @@ fn assert_check_passes(setup: &Setup) {
 fn assert_check_fails(setup: &Setup, words: &[&str]) {
     let (passed, shown) = check(setup, &[]);
     assert!(!passed, "{shown}");
-    assert_mentions(shown, words);
+    assert_says(shown, words);
 }
 
 #[track_caller]

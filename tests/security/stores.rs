@@ -8,7 +8,7 @@ use kafgate::net::tls::{ClientContext, StoreFormat, TlsFileError, store_format};
 
 use crate::folder::Folder;
 use crate::pki::{Ca, handshake};
-use crate::refusal::assert_mentions;
+use crate::support::assert_says;
 
 const NOT_ASCII: &str = "grün-漢🦀";
 
@@ -89,20 +89,17 @@ fn a_key_store_is_served_with_the_password_of_its_key() {
     for (store, password) in [("key.jks", NOT_ASCII), ("apart.jks", "of-key"), ("key.jceks", "secret")] {
         handshake(STORES.cas[0].client(), folder.load(store, store, Some(password)).unwrap().config()).unwrap();
     }
-    assert_mentions(
-        folder.load("apart.jks", "apart.jks", Some("of-store")).unwrap_err(),
-        &["apart.jks", "key password"],
-    );
-    assert_mentions(folder.load("key.jks", "key.jks", None).unwrap_err(), &["key.jks is encrypted"]);
-    assert_mentions(folder.load("two.jks", "two.jks", Some("secret")).unwrap_err(), &["2 private keys"]);
+    assert_says(folder.load("apart.jks", "apart.jks", Some("of-store")).unwrap_err(), &["apart.jks", "key password"]);
+    assert_says(folder.load("key.jks", "key.jks", None).unwrap_err(), &["key.jks is encrypted"]);
+    assert_says(folder.load("two.jks", "two.jks", Some("secret")).unwrap_err(), &["2 private keys"]);
 }
 
 #[test]
 fn java_needs_both_passwords_of_a_key_store() {
     let folder = folder();
     as_java(&folder, "apart.jks", "of-store", Some("of-key")).unwrap();
-    assert_mentions(as_java(&folder, "apart.jks", "of-store", None).unwrap_err(), &["key password"]);
-    assert_mentions(as_java(&folder, "apart.jks", "of-key", None).unwrap_err(), &["store password"]);
+    assert_says(as_java(&folder, "apart.jks", "of-store", None).unwrap_err(), &["key password"]);
+    assert_says(as_java(&folder, "apart.jks", "of-key", None).unwrap_err(), &["store password"]);
 }
 
 #[test]
@@ -121,10 +118,7 @@ fn a_trust_store_needs_no_password_but_one_that_is_given_must_be_right() {
         for password in [None, Some("secret")] {
             assert_eq!(trusted_by(trust(&folder, "trust.jks", password, rules)), [true, false]);
         }
-        assert_mentions(
-            trust(&folder, "trust.jks", Some("wrong"), rules).unwrap_err(),
-            &["trust.jks", "store password"],
-        );
+        assert_says(trust(&folder, "trust.jks", Some("wrong"), rules).unwrap_err(), &["trust.jks", "store password"]);
         // The CA in a key's chain is not trusted by being there.
         assert_eq!(trusted_by(trust(&folder, "key.jks", Some(NOT_ASCII), rules)), [false, true]);
     }
@@ -135,9 +129,9 @@ fn java_trusts_only_the_marked_certificates_of_pkcs12() {
     let folder = folder();
     folder.run("openssl pkcs12 -export -nokeys -in CA.pem -passout pass:secret -out unmarked.p12");
     assert_eq!(trusted_by(trust(&folder, "unmarked.p12", Some("secret"), Rules::Kafgate)), [true, false]);
-    assert_mentions(trust(&folder, "unmarked.p12", Some("secret"), Rules::Java).unwrap_err(), &["keytool -importcert"]);
+    assert_says(trust(&folder, "unmarked.p12", Some("secret"), Rules::Java).unwrap_err(), &["keytool -importcert"]);
     assert_eq!(trusted_by(trust(&folder, "trust.p12", Some("secret"), Rules::Java)), [true, false]);
-    assert_mentions(trust(&folder, "trust.p12", None, Rules::Java).unwrap_err(), &["trust.p12", "password"]);
+    assert_says(trust(&folder, "trust.p12", None, Rules::Java).unwrap_err(), &["trust.p12", "password"]);
     folder.run(
         "keytool -J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE -importcert -noprompt -file CA.pem -keystore clear.p12 -storepass $PW",
     );
@@ -147,11 +141,11 @@ fn java_trusts_only_the_marked_certificates_of_pkcs12() {
 #[test]
 fn a_store_that_cannot_be_read_is_refused_with_the_reason() {
     let folder = folder();
-    assert_mentions(trust(&folder, "mixed.jceks", None, Rules::Kafgate).unwrap_err(), &["secret key", "keytool"]);
+    assert_says(trust(&folder, "mixed.jceks", None, Rules::Kafgate).unwrap_err(), &["secret key", "keytool"]);
     let whole = fs::read(folder.path("trust.jks")).unwrap();
     for length in 4..whole.len() {
         folder.write("cut", &whole[..length]);
-        assert_mentions(trust(&folder, "cut", None, Rules::Kafgate).unwrap_err(), &["cut short"]);
+        assert_says(trust(&folder, "cut", None, Rules::Kafgate).unwrap_err(), &["cut short"]);
     }
 }
 

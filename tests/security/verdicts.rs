@@ -15,7 +15,7 @@ use rustls::{ClientConfig, ServerConfig, ServerConnection, SupportedProtocolVers
 use crate::certificate_kinds::{ALL, Kind, issued};
 use crate::folder::Folder;
 use crate::pki::{Ca, Leaf, chain, client_builder, handshake, handshake_with, provider};
-use crate::refusal::assert_mentions;
+use crate::support::assert_says;
 
 fn trusting(pem: &str, rules: Rules) -> Arc<ClientConfig> {
     let inline = vec![("ca".into(), Secret::Given(pem.to_owned()))];
@@ -107,7 +107,7 @@ fn each_refusal_is_put_in_words() {
             handshake_with(kind.host, trusting(&kind.trusted, Rules::Kafgate), kind.leaf.server()).unwrap_err();
         assert!(!is_own_limit(&refusal), "{}", kind.script);
         for text in [in_words(&refusal), explain(&std::io::Error::other(refusal), Leg::Broker)] {
-            assert_mentions(&text, &[kind.refusal]);
+            assert_says(&text, &[kind.refusal]);
             assert!(!text.contains(['(', '{', '"']), "{text}");
         }
     }
@@ -171,7 +171,7 @@ fn what_kafgate_cannot_verify_is_called_its_own_limit() {
     };
     assert!(is_own_limit(&shake("odd.pem", "ca.pem", Rules::Librdkafka)));
     assert!(is_own_limit(&shake("short.pem", "root.pem", Rules::Java)));
-    assert_mentions(in_words(&shake("short.pem", "root.pem", Rules::Kafgate)), &["1024 bits", "too weak"]);
+    assert_says(in_words(&shake("short.pem", "root.pem", Rules::Kafgate)), &["1024 bits", "too weak"]);
 }
 
 #[test]

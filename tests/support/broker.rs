@@ -102,6 +102,10 @@ impl Broker {
         self.state().versions.clone()
     }
 
+    pub fn produces(&self) -> usize {
+        self.requests().iter().filter(|request| request.is::<kafka_protocol::messages::ProduceRequest>()).count()
+    }
+
     /// Every connection so far, in order.
     pub fn connections(&self) -> Vec<Connection> {
         self.state().connections.iter().map(|(connection, _)| connection.clone()).collect()

@@ -3,6 +3,7 @@
 //!
 //! `frame`, `answers`, `sasl`, `scram`, `settings` and `certificate` do no I/O, so the benchmark's asynchronous brokers
 //! and clients are built on them too. The demo includes `settings` alone, and the fuzz targets `frame` and `samples`.
+//! `context.rs` is included by the tests that run the relay without a server.
 
 // Each target uses its own part of this module.
 #![allow(dead_code, unused_imports)]
@@ -27,6 +28,7 @@ mod setup;
 mod sockets;
 mod transport;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub use address::{own_ip, own_ports};
@@ -51,6 +53,23 @@ pub use sockets::{await_back_pressure, await_being_read, tcp_state};
 
 /// An upper bound for a loaded machine. No passing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(40);
+
+/// Ends a load on other threads, also when the test fails.
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, words: &[&str]) {
+    let text = text.to_string();
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in: {text}");
+    }
+}
 
 /// Waits until `holds` does.
 #[track_caller]

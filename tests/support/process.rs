@@ -116,6 +116,13 @@ impl Kafgate {
         self.signal_and_await(Signal::HUP, ["reloaded", "reload refused"])
     }
 
+    /// A reload that must succeed.
+    #[track_caller]
+    pub fn apply(&self, config: &str) {
+        let outcome = self.reload(config);
+        assert_eq!(outcome["message"], "reloaded", "{outcome}");
+    }
+
     /// Sends SIGUSR2. Returns the "upgraded" or "upgrade failed" line.
     #[track_caller]
     pub fn upgrade(&self) -> Line {
@@ -184,10 +191,6 @@ impl Kafgate {
     /// User and system time so far.
     pub fn cpu_time(&self) -> Duration {
         self.resources().cpu_time().unwrap()
-    }
-
-    pub fn proc_file(&self, name: &str) -> String {
-        self.resources().read(name).unwrap()
     }
 
     fn resources(&self) -> Resources {

@@ -50,7 +50,7 @@ impl Rig {
     }
 
     fn reload(&self, toml: &str) {
-        assert_eq!(self.kafgate.reload(&Setup::clone(&self.kafgate).with(toml).toml())["message"], "reloaded");
+        self.kafgate.apply(&Setup::clone(&self.kafgate).with(toml).toml());
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use kafgate::addr::RealAddr;
 use kafgate::client::Connection;
 use kafgate::config::{DialRule, Upstream, UpstreamTls};
-use kafgate::net::dial::{DialError, Purpose, Stage};
+use kafgate::net::dial::{DialError, Stage};
 use tempfile::NamedTempFile;
 
 use crate::fixtures::*;

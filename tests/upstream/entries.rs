@@ -74,7 +74,7 @@ fn a_session_renews_its_entrys_login_after_the_entry_is_renamed() {
     let kafgate = with_entries(&brokers.cluster, &lending("ann", team, "PW")).start();
     let mut client = from(team, &kafgate);
     client.broker_id();
-    assert_eq!(kafgate.reload(&kafgate.toml().replace("\nname = \"ann\"", "\nname = \"anne\""))["message"], "reloaded");
+    kafgate.apply(&kafgate.toml().replace("\nname = \"ann\"", "\nname = \"anne\""));
     // Each login is two requests.
     let has_renewed = || brokers.cluster.sessions()[0].requests.iter().filter(|it| it.is_poll()).count() > 2;
     eventually("the login is renewed", || client.broker_id() == 1 && has_renewed());
@@ -179,7 +179,7 @@ fn a_reload_that_removes_the_clusters_certificate_closes_only_the_sessions_that_
 
     let toml = kafgate.toml();
     let without: Vec<&str> = toml.lines().filter(|line| !line.contains("gate.pem")).collect();
-    assert_eq!(kafgate.reload(&without.join("\n"))["message"], "reloaded");
+    kafgate.apply(&without.join("\n"));
     assert_says(kafgate.await_close_reason("reconfigured"), &["that it was lent"]);
     assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1), None]);
 }

@@ -13,6 +13,7 @@ use kafka_protocol::messages::SaslHandshakeRequest;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair};
 use tempfile::{NamedTempFile, TempDir};
 
+pub use crate::support::assert_says;
 use crate::support::certificate::Leaf;
 use crate::support::{Client, Cluster, Outcome, PATIENCE, Setup};
 use crate::token_brokers::PASSWORD;
@@ -56,12 +57,6 @@ pub async fn log_in(cluster: &Cluster, authenticator: &Authenticator) -> Result<
 
 pub fn logins(cluster: &Cluster) -> usize {
     cluster.broker(1).polls().iter().filter(|request| request.is::<SaslHandshakeRequest>()).count()
-}
-
-#[track_caller]
-pub fn assert_says(message: impl ToString, parts: &[&str]) {
-    let message = message.to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
 pub fn file_with(text: &str) -> NamedTempFile {

@@ -22,10 +22,6 @@ fn start(sasl: Sasl) -> (Cluster, Kafgate, NamedTempFile) {
     (cluster, kafgate, password)
 }
 
-fn produces(cluster: &Cluster) -> usize {
-    cluster.broker(1).requests().iter().filter(|request| request.is::<ProduceRequest>()).count()
-}
-
 #[test]
 fn a_request_behind_a_response_that_is_held_past_the_limit_is_served() {
     let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw").expiring_after(LIMIT));
@@ -44,7 +40,7 @@ fn a_request_behind_a_response_that_is_held_past_the_limit_is_served() {
 
     client.receive::<ProduceResponse>(VERSION);
     client.receive::<ProduceResponse>(VERSION);
-    assert_eq!((produces(&cluster), cluster.sessions().len()), (2, 1));
+    assert_eq!((cluster.broker(1).produces(), cluster.sessions().len()), (2, 1));
 }
 
 #[test]
@@ -58,7 +54,7 @@ fn no_record_without_acks_is_lost_across_the_limit() {
     }
     // The first bytes that the client gets are its own answer, and no part of a login.
     assert_eq!(client.broker_id(), 1);
-    assert_eq!((produces(&cluster), cluster.sessions().len()), (sent, 1));
+    assert_eq!((cluster.broker(1).produces(), cluster.sessions().len()), (sent, 1));
 }
 
 #[test]
@@ -82,7 +78,7 @@ fn a_reload_that_stops_lending_the_login_closes_the_sessions_that_have_it() {
     let (cluster, kafgate, _password) = start(Sasl::plain("ann", "pw"));
     let lend = |lends: bool| {
         let setup = Setup::clone(&kafgate).with(format!("cluster.upstream.sasl.log_in_clients = {lends}"));
-        assert_eq!(kafgate.reload(&setup.toml())["message"], "reloaded");
+        kafgate.apply(&setup.toml());
     };
     let mut lent = kafgate.connect(1);
     lent.broker_id();

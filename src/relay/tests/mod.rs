@@ -1,85 +1,24 @@
-//! The machine in memory, with `kafka-protocol` as the oracle.
+//! The relay in memory, with `kafka-protocol` as the oracle.
 
+#[allow(dead_code)]
+#[path = "../../../tests/support/context.rs"]
+mod context;
 mod responses;
 mod samples;
 mod sessions;
 
-use std::time::Instant;
-
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request};
 
-use super::{Basis, Context, Event, Fault, Purpose, Relay, Step};
-use crate::addr::{AdvertisedAddr, HostPort, NodeId};
-use crate::config::Limits;
-use crate::policy::Refusal;
-use crate::routing::{ClusterMap, Extent, OtherCluster};
-
-#[derive(Default)]
-struct FakeContext {
-    limits: Limits,
-    learned: Vec<ClusterMap>,
-    produce_errors: Vec<i16>,
-}
-
-impl Context for FakeContext {
-    fn observe(&mut self, map: ClusterMap, _: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
-        self.learned.push(map);
-        Ok(|node: NodeId| {
-            let (host, port) = samples::gate(node.0);
-            AdvertisedAddr(HostPort { host: host.to_string(), port: port as u16 })
-        })
-    }
-
-    fn id_for_probe(&self) -> Option<u32> {
-        None
-    }
-
-    fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    fn denies(&self, _: i16) -> bool {
-        false
-    }
-
-    fn apis_not_offered(&self) -> Vec<i16> {
-        Vec::new()
-    }
-
-    fn oauth_user_claim(&self) -> &str {
-        "sub"
-    }
-
-    fn claim(&mut self, _: Option<String>) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn admit(&mut self, _: Basis) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    fn may_hold(&mut self, _: usize) -> bool {
-        true
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn note(&mut self, event: Event<'_>) {
-        if let Event::ProduceError { code } = event {
-            self.produce_errors.push(code);
-        }
-    }
-}
+use super::{Fault, Purpose, Relay, Step};
+use context::FakeContext;
 
 struct Session {
     relay: Relay,
     context: FakeContext,
-    /// How many more bytes arrive each time that the machine has judged all that it can.
+    /// How many more bytes arrive each time that the relay has judged all that it can.
     reads: Vec<usize>,
-    /// The most that the machine has asked to see at once.
+    /// The most that the relay has asked to see at once.
     most_held: usize,
     last_step: Option<Step>,
 }

@@ -14,7 +14,8 @@ pub fn real(node: i32) -> (StrBytes, i32) {
 }
 
 pub fn gate(node: i32) -> (StrBytes, i32) {
-    (format!("gate-{}", "g".repeat(node as usize % 133)).into(), 30000 + node % 100)
+    let endpoint = super::context::endpoint(node);
+    (endpoint.host.into(), endpoint.port.into())
 }
 
 pub struct Samples {

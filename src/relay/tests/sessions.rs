@@ -19,7 +19,7 @@ fn assert_metadata_is_rewritten(session: &mut Session) {
         metadata_response::MetadataResponseBroker::default().with_node_id(BrokerId(1)).with_host(host).with_port(port);
     session.send(&request(12, 9, &MetadataRequest::default())).unwrap();
     let got = session.answer(&response(12, 9, &MetadataResponse::default().with_brokers(vec![broker]))).unwrap();
-    assert!(got.windows(6).any(|bytes| bytes == b"gate-g"));
+    assert!(got.windows(5).any(|bytes| bytes == b"gatex"));
     assert_eq!(session.context.learned.last().unwrap().brokers[0].1.to_string(), "secret-k.internal:9092");
 }
 

@@ -9,7 +9,8 @@ use kafka_protocol::messages::{
 };
 
 use super::choices::Choices;
-use super::driver::{FakeContext, Flow, frames};
+use super::context::FakeContext;
+use super::driver::{Flow, frames};
 use super::frame::{Request, produce, raw_request, request_frame, response_frame, sized, text};
 
 const OTHER_API: i16 = 20;

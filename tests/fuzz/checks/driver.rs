@@ -1,92 +1,12 @@
 //! Drives the state machine as a session does, in memory.
 
-use std::time::Instant;
-
-use kafgate::addr::{AdvertisedAddr, HostPort, NodeId};
-use kafgate::config::Limits;
-use kafgate::policy::Refusal;
-use kafgate::relay::{Basis, Context, Event, Fault, Step};
-use kafgate::routing::{ClusterMap, Extent, OtherCluster};
+use kafgate::relay::{Fault, Step};
 
 /// In every real host, and nowhere else.
 pub const SECRET: &str = "real.internal";
 
-#[derive(Default)]
-pub struct FakeContext {
-    pub limits: Limits,
-    pub is_admitted: bool,
-    only_user: Option<&'static str>,
-    claimed: Option<String>,
-}
-
-impl FakeContext {
-    pub fn with_limits(limits: Limits) -> Self {
-        Self { limits, ..Self::default() }
-    }
-
-    pub fn admitting_only(user: &'static str) -> Self {
-        Self { only_user: Some(user), ..Self::default() }
-    }
-
-    fn judge(&self, user: Option<&str>) -> Result<(), Refusal> {
-        if self.only_user.is_none() || self.only_user == user { Ok(()) } else { Err(Refusal::Unlisted) }
-    }
-}
-
-pub fn endpoint(node: i32) -> HostPort {
-    // Hosts of many lengths, so that a rewritten response both shrinks and grows.
-    HostPort::new(&format!("gate{}", "x".repeat(node.rem_euclid(7) as usize * 30)), 30000 + node.rem_euclid(100) as u16)
-}
-
 pub fn assert_no_secret_in(bytes: &[u8]) {
     assert!(!String::from_utf8_lossy(bytes).contains(SECRET), "a real host reached the client");
-}
-
-impl Context for FakeContext {
-    fn observe(&mut self, _: ClusterMap, _: Extent) -> Result<impl Fn(NodeId) -> AdvertisedAddr, OtherCluster> {
-        Ok(|node: NodeId| AdvertisedAddr(endpoint(node.0)))
-    }
-
-    fn id_for_probe(&self) -> Option<u32> {
-        None
-    }
-
-    fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    fn denies(&self, _: i16) -> bool {
-        false
-    }
-
-    fn apis_not_offered(&self) -> Vec<i16> {
-        Vec::new()
-    }
-
-    fn oauth_user_claim(&self) -> &str {
-        "sub"
-    }
-
-    fn claim(&mut self, user: Option<String>) -> Result<(), Refusal> {
-        self.claimed = user;
-        self.judge(self.claimed.as_deref())
-    }
-
-    fn admit(&mut self, basis: Basis) -> Result<(), Refusal> {
-        self.judge(self.claimed.as_deref().filter(|_| basis == Basis::Login))?;
-        self.is_admitted = true;
-        Ok(())
-    }
-
-    fn may_hold(&mut self, _: usize) -> bool {
-        true
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-
-    fn note(&mut self, _: Event<'_>) {}
 }
 
 /// One direction of a session.

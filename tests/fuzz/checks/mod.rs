@@ -8,6 +8,9 @@ pub mod responses;
 pub mod user_names;
 
 mod choices;
+#[allow(dead_code)]
+#[path = "../../support/context.rs"]
+mod context;
 mod driver;
 #[allow(dead_code)]
 #[path = "../../support/frame.rs"]

@@ -7,7 +7,8 @@ use kafka_protocol::messages::{self as m, ApiKey, RequestHeader};
 use kafka_protocol::protocol::{self, Decodable};
 
 use super::choices::Choices;
-use super::driver::{FakeContext, Flow, SECRET, assert_no_secret_in, frames};
+use super::context::FakeContext;
+use super::driver::{Flow, SECRET, assert_no_secret_in, frames};
 use super::frame::{Request, produce, raw_request, request_frame, sized, text};
 use super::samples::{self, Node, Nodes, WITH_ADDRESSES};
 

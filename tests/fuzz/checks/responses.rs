@@ -8,7 +8,8 @@ use kafka_protocol::messages::{self as m, ApiKey, ResponseHeader};
 use kafka_protocol::protocol::Decodable;
 
 use super::choices::Choices;
-use super::driver::{FakeContext, Flow, SECRET, assert_no_secret_in, endpoint, frames};
+use super::context::{FakeContext, endpoint};
+use super::driver::{Flow, SECRET, assert_no_secret_in, frames};
 use super::frame::{Request, request_frame};
 use super::samples::{self, Node, Nodes, WITH_ADDRESSES};
 
