@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::command::{BAD_USAGE, fail};
+use super::command::{BAD_USAGE, fail, fail_with_report};
 use crate::addr::RealAddr;
 use crate::config::{DialArgs, Upstream, parse_seeds};
 use crate::doctor::properties::{Client, Part, Properties};
@@ -42,8 +42,8 @@ impl Target {
     /// For a command that cannot do without the client's login, or its certificates.
     pub fn in_full(self) -> Result<Self, ExitCode> {
         let Some((path, properties)) = &self.client else { return Ok(self) };
-        match properties.unchecked().iter().find(|unchecked| !matches!(unchecked.part, Part::Handshake | Part::Values))
-        {
+        let needed = [Part::Trust, Part::ClientCertificate, Part::Login];
+        match properties.unchecked().iter().find(|unchecked| needed.contains(&unchecked.part)) {
             Some(lack) => {
                 Err(fail(BAD_USAGE, format!("{}: cannot connect as this client: {}", path.display(), lack.why)))
             }
@@ -55,10 +55,7 @@ impl Target {
 impl TargetArgs {
     /// Says what is wrong, if anything is, and returns the exit status for it.
     pub fn target(&self) -> Result<Target, ExitCode> {
-        let mut upstream = self.dial.upstream().map_err(|faults| {
-            eprintln!("{faults}");
-            ExitCode::from(BAD_USAGE)
-        })?;
+        let mut upstream = self.dial.upstream().map_err(|faults| fail_with_report(BAD_USAGE, faults))?;
         let mut client = None;
         if let Some(path) = &self.command_config {
             let properties = Properties::load(path, self.client).map_err(|why| fail(BAD_USAGE, why))?;
@@ -69,9 +66,6 @@ impl TargetArgs {
             Some((path, properties)) if self.bootstrap.is_empty() => properties.seeds(path),
             _ => parse_seeds(&self.bootstrap.join(",")).map_err(|why| format!("--bootstrap: {why}")),
         };
-        let mut seeds = seeds.map_err(|why| fail(BAD_USAGE, why))?;
-        let mut seen = std::collections::BTreeSet::new();
-        seeds.retain(|seed| seen.insert(seed.clone()));
-        Ok(Target { seeds, upstream, client })
+        Ok(Target { seeds: seeds.map_err(|why| fail(BAD_USAGE, why))?, upstream, client })
     }
 }

@@ -29,7 +29,7 @@ impl Ending {
     }
 
     pub(super) fn no_longer_lent() -> Self {
-        Self::new(CloseReason::Reconfigured, "the login or certificate that it was lent is no longer in the config")
+        Self::new(CloseReason::Reconfigured, "its login or certificate for the brokers is no longer in the config")
     }
 
     /// A side has closed, with an error unless it was an EOF.

@@ -148,7 +148,10 @@ impl Session {
         let map = match async { Connection::adopt(broker).await?.cluster_map().await }.await {
             Ok(map) => map,
             Err(error) => {
-                return Ending::new(CloseReason::NoRoute, format_args!("a borrowed session got no map: {error}"));
+                return Ending::new(
+                    CloseReason::NoRoute,
+                    format_args!("Metadata failed on a borrowed session: {error}"),
+                );
             }
         };
         let checked = cluster.routes().check_cluster(&map);
@@ -156,7 +159,7 @@ impl Session {
         if let Err(other) = checked {
             return Ending::new(CloseReason::WrongCluster, other);
         }
-        Ending::new(CloseReason::Borrowed, "its login served to learn the routes, and the client will reconnect")
+        Ending::new(CloseReason::Borrowed, "kafgate used its login to learn the routes; the client reconnects")
     }
 }
 

@@ -86,7 +86,7 @@ fn a_reload_that_stops_lending_the_login_closes_the_sessions_that_have_it() {
     lent.broker_id();
 
     lend(false);
-    assert_says(kafgate.await_close_reason("reconfigured"), &["that it was lent"]);
+    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
     assert_eq!(lent.try_broker_id(), None);
 
     let mut own = kafgate.connect(1);

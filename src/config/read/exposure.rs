@@ -1,4 +1,4 @@
-//! Arrangements that would give away more than the user may have noticed.
+//! Settings that would send secrets in the clear, or lend an identity to everyone.
 
 use ipnet::IpNet;
 
@@ -6,7 +6,7 @@ use super::table::Table;
 use crate::config::keys::cluster as key;
 use crate::config::keys::cluster::upstream::{sasl, tls};
 use crate::config::values;
-use crate::config::{Access, ClientAuth, ClientEntry, ClientTls, Clients, Cluster};
+use crate::config::{Access, ClientEntry, Clients, Cluster};
 
 pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &Cluster) {
     let is_plaintext_meant =
@@ -37,7 +37,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
     let lends = |entry: &ClientEntry| entry.upstream.login.is_some() || entry.upstream.certificate.is_some();
     for (entry, table) in cluster.clients.entries.iter().zip(entry_tables) {
         if lends(entry) && !is_selective(entry) && table.is_valid() && !table.has(key::client::act_as) {
-            let problem = format!("this entry lends its identity to everyone who can reach {open}");
+            let problem = format!("everyone who can reach {open} would act as this entry's login or certificate");
             table.fault(
                 key::client::name,
                 problem,
@@ -49,13 +49,13 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
         return;
     }
     let has_certificate = cluster.upstream.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
-    let lends_login = cluster.upstream.sasl.as_ref().is_some_and(|login| login.log_in_clients);
+    let lends_login = cluster.upstream.lent_login().is_some();
     let lent = [(has_certificate, tls::TABLE, tls::cert), (lends_login, sasl::TABLE, sasl::log_in_clients)];
     for (_, section, key) in lent.into_iter().filter(|(is_lent, ..)| *is_lent) {
         let setting = upstream.node(section).and_then(|node| node.children().iter().find(|entry| entry.is(key.name())));
         table.findings.add_rule(
             setting.map_or(upstream.place(section), |node| &node.place),
-            format!("{} lends kafgate's identity to everyone who can reach {open}", name(key)),
+            format!("with {}, everyone who can reach {open} would act as kafgate", name(key)),
             format!(
                 "limit who gets in with {} (a /0 is no limit), require client certificates with {}, or listen on loopback alone",
                 name(key::allow),
@@ -66,8 +66,7 @@ pub fn check(table: &Table, upstream: &Table, entry_tables: &[Table], cluster: &
 }
 
 fn is_guarded(cluster: &Cluster) -> bool {
-    is_limit(&cluster.allow)
-        || matches!(&cluster.tls, ClientTls::Terminate(tls) if matches!(tls.client_auth, ClientAuth::Required(_)))
+    is_limit(&cluster.allow) || cluster.tls.requires_certificate()
 }
 
 fn are_all_listed(clients: &Clients) -> bool {

@@ -10,7 +10,7 @@ use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::{ApiKey, DescribeConfigsRequest};
 
-use super::{Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, Why};
+use super::{Gaps, LEFT_OUT, Link, NO_LINK, NO_SUCH_NAME, UNREACHED, Why};
 use crate::addr::NodeId;
 use crate::client::partitions::{Topology, checked, text};
 use crate::client::{ClientError, Connection};
@@ -52,8 +52,8 @@ pub async fn find_topics(links: &mut [Link], examination: &Examination, facts: &
         }
         Err(why) => gaps.note(Gap::Topic, why, names),
     }
-    let decoy = facts.topology.topics.remove(NO_SUCH_NAME);
-    if decoy.is_some_and(|topic| topic.error == Some(ResponseError::TopicAuthorizationFailed)) {
+    let made_up = facts.topology.topics.remove(NO_SUCH_NAME);
+    if made_up.is_some_and(|topic| topic.error == Some(ResponseError::TopicAuthorizationFailed)) {
         let sentence = "Topics on which this user lacks the ACL Describe are hidden, and were not examined.";
         gaps.note_unnamed(Gap::TopicList, sentence);
     }
@@ -86,7 +86,7 @@ pub async fn read(links: &mut [Link], facts: &mut Facts, gaps: &Gaps) {
             Ok(replicas) => facts.offsets_replicas = replicas,
             Err(why) => gaps.note(Gap::BrokerSettings, why, [node]),
         },
-        None => gaps.note(Gap::BrokerSettings, "no connection is known to lead there", brokers.keys()),
+        None => gaps.note(Gap::BrokerSettings, UNREACHED, brokers.keys()),
     }
 }
 

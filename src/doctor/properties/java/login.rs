@@ -3,7 +3,7 @@
 use super::jaas::{self, Module};
 use super::oauth;
 use crate::config::{Credentials, ScramHash, Secret, typo_of};
-use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, shown, value_advice};
+use crate::doctor::properties::remark::{Flaw, Obstacle, beyond, mechanism_advice, shown};
 use crate::doctor::properties::settings::Settings;
 
 const JAAS: &str = "sasl.jaas.config";
@@ -23,12 +23,10 @@ const MODULES: [(&str, &str); 6] = [
 ];
 
 pub fn credentials(settings: &Settings, mechanism: &str) -> Result<Credentials, Obstacle> {
-    let mechanisms = MODULES.map(|(mechanism, _)| mechanism);
     let is_name = !mechanism.is_empty() && mechanism.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '-' | '_'));
     if !is_name {
-        let wanted = typo_of(mechanism, mechanisms).map_or(format!("one of {}", mechanisms.join(", ")), str::to_owned);
         let seen = format!("sets sasl.mechanism to {}, with which Java never connects", shown(mechanism));
-        return settings.refuse(MECHANISM, seen, value_advice(mechanism, &wanted));
+        return settings.refuse(MECHANISM, seen, mechanism_advice(mechanism, &MODULES.map(|(name, _)| name)));
     }
     let Some(config) = settings.need(JAAS)? else {
         let seen =
@@ -94,13 +92,10 @@ fn by_password(settings: &Settings, mechanism: &str, module: &Module) -> Result<
     };
     let (username, password) = (username.to_owned(), Secret::Given(password.to_owned()));
     let is_token = module.option("tokenauth").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    Ok(match (mechanism, is_token) {
-        ("PLAIN", _) => Credentials::Plain { username, password },
-        ("SCRAM-SHA-256", false) => Credentials::ScramSha256 { username, password },
-        (_, false) => Credentials::ScramSha512 { username, password },
-        ("SCRAM-SHA-256", true) => {
-            Credentials::DelegationToken { hash: ScramHash::Sha256, id: username, hmac: password }
-        }
-        (_, true) => Credentials::DelegationToken { hash: ScramHash::Sha512, id: username, hmac: password },
+    let hash = if mechanism == ScramHash::Sha256.mechanism() { ScramHash::Sha256 } else { ScramHash::Sha512 };
+    Ok(match mechanism {
+        "PLAIN" => Credentials::Plain { username, password },
+        _ if is_token => Credentials::DelegationToken { hash, id: username, hmac: password },
+        _ => Credentials::Scram { hash, username, password },
     })
 }
