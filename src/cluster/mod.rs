@@ -12,7 +12,7 @@ mod tokens;
 
 pub use announce::announce;
 pub use driver::{start, survey};
-pub use handle::{ClusterHandle, View};
+pub use handle::ClusterHandle;
 pub use probe::dial_failure;
 pub use settings::Settings;
 pub use tokens::Tokens;

@@ -9,7 +9,7 @@ mod peek;
 mod proxy_header;
 mod session_limit;
 
-pub use accept::{Accepted, Acceptor};
+pub use accept::Acceptor;
 pub use hosts::advertised_hosts;
 pub use listeners::{BindError, Sockets, bind_all, leads_to};
 pub use proxy_header::{has_proxy_header, read_proxy_header};

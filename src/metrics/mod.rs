@@ -13,7 +13,6 @@ use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opt
 pub use broker::{BrokerMetrics, TrafficCounts};
 pub use close_reason::CloseReason;
 use traffic::Traffic;
-pub use values::{Counter, Gauge};
 
 const BY_ENTRY: &[&str] = &["cluster", "entry"];
 

@@ -13,7 +13,7 @@ use std::net::IpAddr;
 pub use allowance::Allowance;
 pub use client::{Client, Refusal, SaslLogin, Selector};
 pub use limits::{DescriptorBudget, Excess, MOST_ADMIN_CONNECTIONS, Occupancy, Origin, SessionLimit};
-pub use rules::{Rules, Verdict};
+pub use rules::Rules;
 
 use crate::config::Cluster;
 

@@ -11,5 +11,4 @@ pub mod supervisor;
 mod workers;
 
 pub use files::read_files;
-pub use handover::Handover;
 pub use server::{Server, StartError};

@@ -23,5 +23,5 @@ pub use layout::{KnownBroker, Layout};
 pub use map::{ClusterMap, Extent, OtherCluster};
 pub use reassignment::{Reassignment, reassignments};
 pub use router::{Command, Event, Router};
-pub use snapshot::{Broker, Health, Probed, Route, Snapshot, State, Unroutable};
+pub use snapshot::{Broker, Probed, Route, Snapshot, State, Unroutable};
 pub use waiting::{Decision, Refusal, Request};
