@@ -180,8 +180,9 @@ fn a_reload_that_removes_the_clusters_certificate_closes_only_the_sessions_that_
     let toml = kafgate.toml();
     let without: Vec<&str> = toml.lines().filter(|line| !line.contains("gate.pem")).collect();
     kafgate.apply(&without.join("\n"));
-    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
     assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1), None]);
+    drop(clients);
+    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
 }
 
 #[test]

@@ -86,8 +86,9 @@ fn a_reload_that_stops_lending_the_login_closes_the_sessions_that_have_it() {
     lent.broker_id();
 
     lend(false);
-    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
     assert_eq!(lent.try_broker_id(), None);
+    drop(lent);
+    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
 
     let mut own = kafgate.connect(1);
     assert!(matches!(own.try_log_in("ann", "pw"), Ok(0)));
