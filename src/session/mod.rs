@@ -13,6 +13,7 @@ mod lifecycle;
 mod placement;
 mod pump;
 mod quotas;
+mod recent;
 mod report;
 mod shared;
 mod table;
@@ -26,18 +27,18 @@ use std::time::Instant;
 use tokio::net::TcpStream;
 
 pub use account::{Parts, within_budget};
-pub use admission::Entered;
+pub use admission::Admission;
 pub use budget::Budget;
 pub use ending::Ending;
-pub use entry::{ClientIdentity, SessionStatus};
+pub use entry::SessionStatus;
 pub use lifecycle::{Arrived, Session};
 pub use placement::Worker;
-pub use pump::{Pause, Pump};
-pub use quotas::{Charge, EntryCounts, Quotas};
+pub use pump::Pump;
+pub use quotas::EntryCounts;
 pub use report::{Refused, log_refusal};
 pub use shared::{DrainPlan, Listeners, Shared, State};
 pub use table::{Reached, SessionPermit, SessionTable};
-pub use totals::{Group, Totals};
+pub use totals::Group;
 
 use crate::config::Cluster;
 use crate::net::Stream;
@@ -55,7 +56,7 @@ pub trait Host: Context {
     fn settle(&mut self, parts: &Parts<'_>) -> Result<(), Ending>;
     /// Tells the memory budget what the kernel will keep of a session that has ended.
     fn count_unsent(&self, client: &TcpStream);
-    /// `Some` when the server's wishes for this session may have changed, with its order to close, if any.
+    /// `Some` after a reload, a drain or the like, with the order to close, if that calls for one.
     fn news(&mut self, client: &Stream) -> Option<Option<CloseOrder>>;
 }
 

@@ -74,7 +74,7 @@ fn a_session_renews_its_entrys_login_after_the_entry_is_renamed() {
     let kafgate = with_entries(&brokers.cluster, &lending("ann", team, "PW")).start();
     let mut client = from(team, &kafgate);
     client.broker_id();
-    assert_eq!(kafgate.reload(&kafgate.toml().replace("\nname = \"ann\"", "\nname = \"anne\""))["message"], "reloaded");
+    kafgate.apply(&kafgate.toml().replace("\nname = \"ann\"", "\nname = \"anne\""));
     // Each login is two requests.
     let has_renewed = || brokers.cluster.sessions()[0].requests.iter().filter(|it| it.is_poll()).count() > 2;
     eventually("the login is renewed", || client.broker_id() == 1 && has_renewed());
@@ -168,6 +168,21 @@ fn brokers_are_shown_the_entrys_certificate_and_then_its_replacement() {
     assert_eq!(shown.names(), ["ann", "refused", "anne"]);
     let gauge = r#"kafgate_certificate_expiry_timestamp_seconds{cluster="main",leg="entry:ann"}"#;
     assert_says(crate::support::http::get(kafgate.admin(), "/metrics").body, &[gauge]);
+}
+
+#[test]
+fn a_reload_that_removes_the_clusters_certificate_closes_only_the_sessions_that_showed_it() {
+    let (cluster, pki, ann) = (Cluster::start(&[1]), Pki::new(), own_ip());
+    let kafgate = Shown::to(&cluster, &pki, &showing("ann", ann, &pki)).1.start();
+    let mut clients = [ann, own_ip()].map(|client| from(client, &kafgate));
+    assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1); 2]);
+
+    let toml = kafgate.toml();
+    let without: Vec<&str> = toml.lines().filter(|line| !line.contains("gate.pem")).collect();
+    kafgate.apply(&without.join("\n"));
+    assert_eq!(clients.each_mut().map(Client::try_broker_id), [Some(1), None]);
+    drop(clients);
+    assert_says(kafgate.await_close_reason("reconfigured"), &["login or certificate"]);
 }
 
 #[test]
