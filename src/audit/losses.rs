@@ -1,12 +1,10 @@
 //! Records that could not be written. The count survives a change of the path, so that the new file marks the gap.
 
-use std::sync::Mutex;
 use std::time::SystemTime;
 
 use humantime::format_rfc3339_millis;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-
-use super::lock;
 
 #[derive(Default)]
 pub(super) struct Losses(Mutex<Counts>);
@@ -28,19 +26,19 @@ pub(super) struct Gap {
 impl Losses {
     /// They count at once, though the gap is marked only when the writer gets there.
     pub fn count(&self, records: u64) {
-        lock(&self.0).total += records;
+        self.0.lock().total += records;
     }
 
     pub fn total(&self) -> u64 {
-        lock(&self.0).total
+        self.0.lock().total
     }
 
     pub fn take_unmarked(&self) -> Option<Gap> {
-        lock(&self.0).unmarked.take()
+        self.0.lock().unmarked.take()
     }
 
     pub fn add_unmarked(&self, gap: Gap) {
-        let unmarked = &mut lock(&self.0).unmarked;
+        let unmarked = &mut self.0.lock().unmarked;
         *unmarked = Some(gap.and(*unmarked));
     }
 }

@@ -8,10 +8,11 @@ mod refusals;
 mod trail;
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::error;
@@ -67,7 +68,7 @@ impl Audit {
     /// Never waits.
     pub fn write(&self, record: &Record<'_>) {
         if matches!(record.event, Event::Refused | Event::LoginFailed) {
-            lock(&self.refusals).note(record, SystemTime::now());
+            self.refusals.lock().note(record, SystemTime::now());
         }
         self.push(|now| line::of_client(record, &self.instance, now));
     }
@@ -93,7 +94,7 @@ impl Audit {
 
     /// Newest first.
     pub fn latest_refusals(&self) -> Vec<LatestRefusal> {
-        lock(&self.refusals).newest_first()
+        self.refusals.lock().newest_first()
     }
 
     fn push(&self, line: impl FnOnce(SystemTime) -> String) {
@@ -102,9 +103,4 @@ impl Audit {
             trail.push(&line(now), now);
         }
     }
-}
-
-/// No update under these locks can be left half done, so a panic elsewhere need not spread.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

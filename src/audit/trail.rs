@@ -1,13 +1,13 @@
 //! A bounded queue of lines, and the thread that writes them in batches. Nobody else waits for the disk.
 
 use std::io;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::{Condvar, Mutex};
 use tracing::{error, info};
 
 use super::line::line;
-use super::lock;
 use super::losses::{Gap, Losses};
 use super::output::{Failure, Output};
 use crate::config::AuditPath;
@@ -64,7 +64,7 @@ impl Trail {
     }
 
     pub(super) fn push(&self, line: &str, now: SystemTime) {
-        let batch = &mut lock(&self.channel.queue).batch;
+        let batch = &mut self.channel.queue.lock().batch;
         if batch.lines.len() >= MOST_QUEUED {
             batch.overflow = Some(Gap::of_one(now).and(batch.overflow));
             return self.channel.losses.count(1);
@@ -79,12 +79,13 @@ impl Trail {
     /// Says whether all was written in time.
     pub(super) fn finish(&self, within: Duration) -> bool {
         self.close();
-        let waited = self.channel.changed.wait_timeout_while(lock(&self.channel.queue), within, |it| !it.is_finished);
-        waited.unwrap_or_else(PoisonError::into_inner).0.is_finished
+        let mut queue = self.channel.queue.lock();
+        self.channel.changed.wait_while_for(&mut queue, |queue| !queue.is_finished, within);
+        queue.is_finished
     }
 
     fn close(&self) {
-        lock(&self.channel.queue).is_closed = true;
+        self.channel.queue.lock().is_closed = true;
         self.channel.changed.notify_all();
     }
 }
@@ -98,11 +99,9 @@ impl Drop for Trail {
 impl Channel {
     /// Waits for a line, but no longer than `patience`, and then for the lines that follow it. Also says if it is the last.
     fn next_batch(&self, patience: Duration) -> (Batch, bool) {
-        let wait = |queue, time, goes_on: fn(&mut Queue) -> bool| {
-            self.changed.wait_timeout_while(queue, time, goes_on).unwrap_or_else(PoisonError::into_inner).0
-        };
-        let queue = wait(lock(&self.queue), patience, |queue| !queue.is_closed && queue.batch.span.is_none());
-        let mut queue = wait(queue, GATHER, |queue| !queue.is_closed);
+        let mut queue = self.queue.lock();
+        self.changed.wait_while_for(&mut queue, |queue| !queue.is_closed && queue.batch.span.is_none(), patience);
+        self.changed.wait_while_for(&mut queue, |queue| !queue.is_closed, GATHER);
         (std::mem::take(&mut queue.batch), queue.is_closed)
     }
 }
@@ -121,7 +120,7 @@ impl Writer {
                 break;
             }
         }
-        lock(&self.channel.queue).is_finished = true;
+        self.channel.queue.lock().is_finished = true;
         self.channel.changed.notify_all();
     }
 

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, BufWriter, Stderr, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber, warn};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -101,7 +102,7 @@ struct Count {
 impl Repeats {
     /// A fault that goes on stays hidden, and costs one line for each window.
     fn flush(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|kind, count| {
+        self.0.lock().retain(|kind, count| {
             let hidden = std::mem::take(&mut count.hidden);
             if hidden > 0 {
                 let (cluster, reason) = (kind.cluster.as_deref(), kind.reason.as_deref());
@@ -121,7 +122,7 @@ impl<S: Subscriber> Layer<S> for Repeats {
         }
         let mut kind = Kind::default();
         event.record(&mut kind);
-        let mut counts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counts = self.0.lock();
         let count = counts.entry(kind).or_default();
         let shows = count.shown < LINES_PER_WINDOW;
         *(if shows { &mut count.shown } else { &mut count.hidden }) += 1;

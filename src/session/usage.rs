@@ -32,7 +32,7 @@ pub struct Holding {
     kib: AtomicU32,
     pub sends_acks_0: AtomicBool,
     /// The session must measure itself again.
-    pub is_asked: AtomicBool,
+    is_asked: AtomicBool,
     /// To close.
     pub is_chosen: AtomicBool,
 }
