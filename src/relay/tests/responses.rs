@@ -106,6 +106,24 @@ fn a_fetch_with_no_room_after_its_last_records_passes_at_its_first_bytes() {
     }
 }
 
+/// A topic's tags lie as deep in a fetch as its partitions do.
+#[test]
+fn a_topics_unknown_tags_pass_even_if_they_read_like_partitions() {
+    let (host, port) = real(1);
+    let hint = fetch_response::NodeEndpoint::default().with_host(host.clone()).with_port(port);
+    for (records, tag_size) in [0, HELD_WHOLE].into_iter().flat_map(|records| (0..64).map(move |size| (records, size)))
+    {
+        let mut sent = fetch_of(&[records]).with_node_endpoints(vec![hint.clone()]);
+        sent.responses[0].unknown_tagged_fields.extend((1..=3).map(|tag| (tag, Bytes::from(vec![0; tag_size]))));
+        let mut session = Session::new(Purpose::Proxy, &[4096]);
+        session.send(&request(17, 1, &FetchRequest::default())).unwrap();
+        let got = session.answer(&response(17, 1, &sent));
+        let got = got.unwrap_or_else(|fault| panic!("tags of {tag_size} bytes: {fault}"));
+        let FetchResponse { responses, node_endpoints, .. } = decode(17, &got);
+        assert!(responses == sent.responses && node_endpoints.iter().all(|hint| hint.host != host), "{tag_size}");
+    }
+}
+
 fn decode<R: Decodable + HeaderVersion>(version: i16, frame: &[u8]) -> R {
     let mut bytes = Bytes::copy_from_slice(&frame[4..]);
     ResponseHeader::decode(&mut bytes, R::header_version(version)).unwrap();
