@@ -44,9 +44,10 @@ const FETCH: &[Field] = &[
     HEAD,
     Tags,
     Fixed(4 + 2 + 4), // throttle, error, session
-    Array(&[UUID, Array(FETCH_PARTITION), Tags]),
+    Array(&[UUID, Array(&FETCH_PARTITION), Tags]),
 ];
-pub(super) const FETCH_PARTITION: &[Field] = &[
+/// The walker knows it by its address.
+pub(super) static FETCH_PARTITION: [Field; 5] = [
     Fixed(4 + 2 + 3 * 8),      // index, error, three offsets
     Array(&[Fixed(16), Tags]), // aborted transactions
     Fixed(4),                  // preferred replica

@@ -2,13 +2,12 @@
 //!
 //! Record bytes can look like anything, so only a forward walk finds the tail.
 
-use super::api::{Api, FETCH};
+use super::api::Api;
 use super::layout::{FETCH_PARTITION, Field, fields_before_hints};
 use super::{Cursor, WireError};
 
 /// The response, a topic, a partition, an array within it, and that array's tagged fields.
 const DEEPEST: usize = 5;
-const PARTITION_DEPTH: usize = 2;
 /// What follows a fetch's last records at the least: no tags for their partition, their topic and the response.
 const BARE_END: usize = 3;
 
@@ -25,6 +24,12 @@ struct Level {
     fields: &'static [Field],
     next: u32,
     items_after: u32,
+}
+
+impl Level {
+    fn is_fetch_partition(self) -> bool {
+        std::ptr::eq(self.fields, &FETCH_PARTITION)
+    }
 }
 
 /// How far a walk got, counted from the start of its input. Skipped bytes need not have arrived yet.
@@ -58,7 +63,7 @@ impl Walker {
             let Some(field) = level.fields.get(level.next as usize) else {
                 if level.items_after > 0 {
                     level = Level { next: 0, items_after: level.items_after - 1, ..level };
-                    if (self.api.key, self.depth) == (FETCH, PARTITION_DEPTH) {
+                    if level.is_fetch_partition() {
                         while level.items_after > 0 && self.skip_plain_partition(&mut cursor) {
                             level.items_after -= 1;
                         }
@@ -96,7 +101,7 @@ impl Walker {
     #[inline(always)]
     fn skip_plain_partition(&self, cursor: &mut Cursor<'_>) -> bool {
         let mut ahead = cursor.clone();
-        for field in FETCH_PARTITION {
+        for field in &FETCH_PARTITION {
             let Ok((_, 0)) = self.read(field, &mut ahead, &mut |_| {}) else { return false };
         }
         *cursor = ahead;
@@ -105,7 +110,7 @@ impl Walker {
 
     fn is_at_last_records(&self, field: &Field, level: Level) -> bool {
         let is_last = level.items_after == 0 && self.levels[..self.depth].iter().all(|outer| outer.items_after == 0);
-        self.api.key == FETCH && matches!(field, Field::Records) && is_last
+        level.is_fetch_partition() && matches!(field, Field::Records) && is_last
     }
 
     /// Reads one field. For an array that is only its count, and the items are returned to be walked.

@@ -211,7 +211,13 @@ impl Samples {
 
     /// Tag 127 is the first that kafgate would choose as filler.
     fn tags(&mut self, allowed: bool) -> BTreeMap<i32, Bytes> {
-        let tag = |samples: &mut Self| ([9, 127, 300][samples.random.usize(..3)], samples.text().into_bytes());
-        self.some(if allowed { 3 } else { 1 }, tag).into_iter().collect()
+        // Zeros can be read as nearly any field, so a walk that goes astray in them goes on.
+        let tag = |samples: &mut Self| {
+            let zeros = Bytes::from(vec![0; samples.random.usize(..64)]);
+            let bytes = if samples.random.bool() { zeros } else { samples.text().into_bytes() };
+            ([9, 10, 11, 127, 300][samples.random.usize(..5)], bytes)
+        };
+        let below = if self.random.u8(..4) == 0 { 8 } else { 2 };
+        self.some(if allowed { below } else { 1 }, tag).into_iter().collect()
     }
 }
