@@ -95,9 +95,13 @@ pub fn is_readable(socket: impl AsFd) -> bool {
     poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
 }
 
-/// `None` if nothing is there yet. Unlike the runtime's own, this leaves the socket marked as readable.
-pub fn peek(socket: impl AsFd, into: &mut [u8]) -> Option<usize> {
-    rustix::net::recv(socket, into, rustix::net::RecvFlags::PEEK).ok().map(|(count, _)| count)
+/// Zero if nothing is there. Unlike the runtime's own, this leaves the socket marked as readable. The kernel reports
+/// an error only once.
+pub fn peek(socket: impl AsFd, into: &mut [u8]) -> std::io::Result<usize> {
+    match rustix::net::recv(socket, into, rustix::net::RecvFlags::PEEK) {
+        Err(rustix::io::Errno::AGAIN) => Ok(0),
+        peeked => Ok(peeked?.0),
+    }
 }
 
 #[cfg(target_os = "linux")]

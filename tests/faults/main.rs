@@ -42,4 +42,5 @@ mod threads;
 mod timeouts;
 mod upgrade;
 mod versions;
+mod wide_fetches;
 mod wrong_broker;

@@ -83,8 +83,10 @@ impl Flow {
 
     /// Comes before each intake.
     pub(super) fn poll_batch(&mut self, cx: &mut Context<'_>, source: &Stream, splicing: Splicing) -> Poll<()> {
-        // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
-        if splicing != Splicing::TurnedOff && self.intake.peeked == 0 {
+        if splicing == Splicing::TurnedOff {
+            self.stop_batching(source);
+        } else if self.intake.peeked == 0 {
+            // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
             let sure_to_come = source.yet_to_receive(self.sure_to_come());
             let work = match splicing {
                 Splicing::Possible if self.frame_rest >= GLANCE && !self.has_long_runs() => Work::Walk,

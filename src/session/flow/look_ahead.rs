@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::net::TcpStream;
 
-use super::{Flow, Verdict};
+use super::{Flow, Stop, Verdict};
 use crate::net::{Buffer, Pipe, sys};
-use crate::relay::{Fault, Step};
+use crate::relay::Step;
 
 /// The headers of some twenty partitions without records.
 pub(super) const GLANCE: usize = 1 << 10;
@@ -29,8 +29,18 @@ impl Flow {
         &mut self,
         source: &TcpStream,
         judge: &mut impl FnMut(&[u8]) -> Verdict,
-    ) -> Result<(), Fault> {
-        let (mut window, mut outcome) = (Buffer::default(), Ok(()));
+    ) -> Result<(), Stop> {
+        let outcome = self.judge_in_socket(source, judge);
+        let _ = sys::set_peek_offset(source, None);
+        if outcome.is_err() {
+            // They may end an earlier response, and only what is in the buffer passes after a stop.
+            let _ = self.buffer.append_with(self.cleared, |room| source.try_read(room));
+        }
+        outcome
+    }
+
+    fn judge_in_socket(&mut self, source: &TcpStream, judge: &mut impl FnMut(&[u8]) -> Verdict) -> Result<(), Stop> {
+        let mut window = Buffer::default();
         while self.frame_rest > 0 && self.cleared < Pipe::SIZE {
             if sys::set_peek_offset(source, Some(self.cleared)).is_err() {
                 IS_REFUSED.store(true, Relaxed);
@@ -42,24 +52,17 @@ impl Flow {
                 rest => (rest - 1).min(if self.has_long_runs() { GLANCE } else { WINDOW }),
             };
             window.consume(window.len());
-            if window.append_with(most, |room| sys::peek(source, room).filter(|seen| *seen > 0).ok_or(())).is_err() {
+            window.append_with(most, |room| sys::peek(source, room)).map_err(|error| Stop::SourceEnded(Some(error)))?;
+            if window.is_empty() {
                 break;
             }
-            match judge(window.bytes()) {
-                Ok((Step::Pass(count), rest)) => {
-                    (self.cleared, self.frame_rest, self.need) = (self.cleared + count, rest, 0);
-                    self.note_look(count, window.len());
-                }
-                stopped => {
-                    outcome = stopped.map(drop);
-                    break;
-                }
-            }
+            let (Step::Pass(count), rest) = judge(window.bytes()).map_err(Stop::Fault)? else { break };
+            (self.cleared, self.frame_rest, self.need) = (self.cleared + count, rest, 0);
+            self.note_look(count, window.len());
             if window.len() < most {
                 break;
             }
         }
-        let _ = sys::set_peek_offset(source, None);
-        outcome
+        Ok(())
     }
 }

@@ -128,7 +128,7 @@ impl Flow {
             let halt = self.judge_buffer(&mut judge);
             let untouched = !std::mem::take(&mut self.edited) && halt.is_none();
             if let Err(error) = self.finish_peek(source, untouched) {
-                return Poll::Ready(self.end_source(Some(error)));
+                return Poll::Ready(self.halt(Stop::SourceEnded(Some(error))));
             }
             if matches!(halt, Some(Halt::Stopped(_) | Halt::LoggedIn)) {
                 return halt.map_or(Poll::Pending, Poll::Ready);
@@ -138,8 +138,7 @@ impl Flow {
                     return Poll::Ready(Halt::NeedsSink);
                 }
                 if let Err(error) = ready!(self.poll_write(cx, sink.as_deref_mut())) {
-                    self.sink = Sink::Failed;
-                    return Poll::Ready(Halt::Stopped(Stop::SinkFailed(error)));
+                    return Poll::Ready(self.halt(Stop::SinkFailed(error)));
                 }
             }
             if let Some(held) = halt {
@@ -157,14 +156,13 @@ impl Flow {
             ready!(self.poll_batch(cx, source, splicing));
             if splicing == Splicing::Possible
                 && self.may_look_ahead()
-                && let Err(fault) = self.look_ahead(source.tcp(), &mut judge)
+                && let Err(stop) = self.look_ahead(source.tcp(), &mut judge)
             {
-                self.ignore_source();
-                return Poll::Ready(Halt::Stopped(Stop::Fault(fault)));
+                return Poll::Ready(self.halt(stop));
             }
             match ready!(self.poll_intake(cx, source, sink.as_deref(), splicing)) {
                 Ok(count @ 1..) => taken += count,
-                ended => return Poll::Ready(self.end_source(ended.err())),
+                ended => return Poll::Ready(self.halt(Stop::SourceEnded(ended.err()))),
             }
         }
     }
@@ -226,10 +224,16 @@ impl Flow {
         self.buffer.park();
     }
 
-    fn end_source(&mut self, error: Option<io::Error>) -> Halt {
-        self.stop_judging();
-        self.source = Source::Ended;
-        Halt::Stopped(Stop::SourceEnded(error))
+    fn halt(&mut self, stop: Stop) -> Halt {
+        match stop {
+            Stop::Fault(_) => self.ignore_source(),
+            Stop::SourceEnded(_) => {
+                self.stop_judging();
+                self.source = Source::Ended;
+            }
+            Stop::SinkFailed(_) => self.sink = Sink::Failed,
+        }
+        Halt::Stopped(stop)
     }
 
     fn stop_judging(&mut self) {
@@ -272,10 +276,7 @@ impl Flow {
                     self.dropping = count;
                     return Some(Halt::LoggedIn);
                 }
-                Err(fault) => {
-                    self.ignore_source();
-                    return Some(Halt::Stopped(Stop::Fault(fault)));
-                }
+                Err(fault) => return Some(self.halt(Stop::Fault(fault))),
             }
         }
         None
