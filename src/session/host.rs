@@ -34,6 +34,8 @@ pub(super) struct SessionHost {
     pub cluster: Arc<ClusterHandle>,
     pub permit: SessionPermit,
     pub admission: Admission,
+    /// Why the client may no longer be here.
+    pub cut_off: Option<CloseReason>,
     pub endpoint: Endpoint,
     pub series: Arc<BrokerMetrics>,
     pub traffic: Arc<TrafficCounts>,
@@ -66,6 +68,7 @@ impl SessionHost {
             cluster,
             permit,
             admission,
+            cut_off: None,
             endpoint,
             traffic: series.of_this_thread(),
             series,
@@ -253,6 +256,7 @@ impl Host for SessionHost {
         let outdated = match self.admission.review(client, &self.cluster, &self.permit.entry, &self.shared.quotas) {
             Err(ending) if ending.reason == CloseReason::Reconfigured => Some(ending),
             Err(ending) => {
+                self.cut_off = Some(ending.reason);
                 let order = CloseOrder::new(self.now, self.now + CUT_OFF_WITHIN, ending);
                 return Some(Some(CloseOrder { hurry_at: Some(self.now), ..order }));
             }

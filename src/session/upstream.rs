@@ -27,6 +27,10 @@ enum Lent<'a> {
 
 impl Session {
     pub(super) async fn attach_broker(&mut self) -> Result<(), Ending> {
+        // A closing session still forwards acks=0 records, but no broker is dialled for a client that is cut off.
+        if let Some(reason) = self.host.cut_off {
+            return Err(reason.into());
+        }
         let settings = self.host.admission.settings.clone();
         let lent = self.lent(&settings)?;
         let mut outcome = self.dial_and_log_in(&settings, lent.as_ref()).await;

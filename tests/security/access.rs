@@ -1,15 +1,17 @@
 //! Who gets in: `allow`, the PROXY protocol and the deny list.
 
+use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
 
 use kafka_protocol::messages::{ApiKey, DeleteTopicsRequest};
+use rustls::ClientConnection;
 
 use crate::balancer::nameless;
 use crate::client_leg::Terminating;
 use crate::pki::client_hello;
 use crate::refusal::{assert_no_broker_reached, assert_refused};
 use crate::support::{
-    Client, Cluster, ECHO, Kafgate, Setup, assert_says, own_ip, own_ports, raw_request, request_frame,
+    Client, Cluster, ECHO, Kafgate, Setup, assert_says, own_ip, own_ports, produce, raw_request, request_frame,
 };
 
 pub fn v1(client: &str) -> Vec<u8> {
@@ -107,6 +109,27 @@ fn a_reload_applies_a_new_allow_list_to_live_sessions_too() {
     assert_refused(kafgate.connect(1));
     live.await_close();
     assert_eq!(cluster.sessions().len(), 1);
+}
+
+#[test]
+fn a_reload_during_the_handshake_keeps_out_the_client_that_it_refuses() {
+    let denial = "unlisted_clients = 'allow'\nclient = [{ name = 'local', from = '127.0.0.0/8', deny = true }]";
+    for (refusal, reason) in [("allow = ['10.0.0.0/8']", "not_allowed"), (denial, "client_denied")] {
+        let rig = Terminating::start(|_, _| String::new());
+        let client = rig.kafgate.connect(1);
+        let mut socket = client.socket();
+        let mut tls = ClientConnection::new(rig.ca.client(), "kafka.test".try_into().unwrap()).unwrap();
+        tls.write_tls(&mut socket).unwrap();
+        socket.peek(&mut [0]).unwrap();
+        rig.kafgate.apply(&Setup::clone(&rig.kafgate).with(format!("[cluster]\n{refusal}")).toml());
+
+        // A closing session still forwards acks=0 records. This one goes out with the end of the handshake.
+        tls.writer().write_all(&request_frame(9, 1, None, &produce(0, "late"))).unwrap();
+        tls.complete_io(&mut socket).unwrap();
+        drop(client);
+        assert!(rig.kafgate.await_close_reason(reason)["detail"].is_string());
+        assert_no_broker_reached(&rig.cluster);
+    }
 }
 
 #[test]
