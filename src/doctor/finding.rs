@@ -75,7 +75,7 @@ pub enum Step {
     Replication,
     #[strum(to_string = "Does the client throw it away?")]
     Client,
-    #[strum(to_string = "Is it only the group sharing the work, or a zombie?")]
+    #[strum(to_string = "Does a group or a transaction hold it up?")]
     Groups,
 }
 

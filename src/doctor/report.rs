@@ -14,9 +14,8 @@ use crate::addr::NodeId;
 /// Causes that show only in the application's code.
 pub const QUESTIONS: [&str; 3] = [
     "Is the result of every asynchronous send checked? A record that failed is reported nowhere else.",
-    "Is an offset committed after processing failed? That is fair for data that will be sent again, and a loss for \
-     data that will not.",
-    "Does a restarted producer keep its transactional.id? Only the same id fences a zombie.",
+    "Is an offset committed after processing failed? That record is then lost, unless it is sent again.",
+    "Does a restarted producer keep its transactional.id? Only the same id fences the old producer.",
 ];
 
 #[derive(Debug)]

@@ -118,7 +118,7 @@ impl Judge<'_> {
         let astray = ours().any(|answer| answer.identity.rules_out(broker));
         let seen = match (astray, twin) {
             (true, Some(twin)) => format!("{twin}; {}", landings(probe)),
-            (true, None) => format!("reaches another broker:  {}", landings(probe)),
+            (true, None) => format!("reaches another broker: {}", landings(probe)),
             (false, Some(twin)) if ours().any(|answer| answer.identity == Identity::Unknown) => twin,
             (false, _) => return false,
         };

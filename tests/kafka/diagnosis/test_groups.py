@@ -1,4 +1,4 @@
-"""Step 5: is it only the group sharing the work, or a zombie?"""
+"""Step 5: does a group or a transaction hold it up?"""
 
 import shlex
 import socket
