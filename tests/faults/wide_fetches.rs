@@ -56,6 +56,8 @@ fn a_reset_within_a_response_is_reported_as_one() {
         client.send(17, &FetchRequest::default());
         std::io::Read::read_exact(&mut client.socket(), &mut vec![0; 150_000]).unwrap();
         cluster.broker(1).reset_sessions();
+        client.await_close();
+        drop(client);
         kafgate.await_close_reason("broker_reset");
     }
 }
