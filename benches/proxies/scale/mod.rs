@@ -121,8 +121,9 @@ impl Rig<'_> {
 
     /// Runs a subcommand with the config of `proxy`, and returns what it printed.
     async fn command(&self, proxy: &Proxy, arguments: &[&str]) -> Result<String> {
-        let mut command = tokio::process::Command::new(&self.kafgate.program);
-        let output = command.args(arguments).arg("--config").arg(&proxy.config_file).output().await?;
+        let mut command = std::process::Command::new(&self.kafgate.program);
+        command.args(arguments).arg("--config").arg(&proxy.config_file);
+        let output = tokio::task::spawn_blocking(move || command.output()).await??;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(format!("kafgate {} ended with {}: {said:.400}", arguments.join(" "), output.status).into());
