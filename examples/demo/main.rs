@@ -1,4 +1,4 @@
-//! kafgate with no Kafka to install: `cargo run --release --example demo`.
+//! kafgate with no Kafka to install: `cargo run --example demo`.
 //!
 //! The brokers are librdkafka's embedded cluster. The clients are librdkafka's, and the proxy is the real one.
 
