@@ -33,7 +33,7 @@ fn it_prints_the_fewest_rules_and_the_smallest_range() {
     }
     let setup = Setup::new(&cluster).with("cluster.allow = ['10.20.0.0/17', '10.20.128.0/17']");
     connect(&setup).passes_with(&[
-        &format!("5 {} {ip}:17003 ok", setup.endpoint(5)),
+        &format!("5 {} {ip}:17003 up", setup.endpoint(5)),
         &format!("inbound 10.20.0.0/16 {} 17092, 17101-17105\n", setup.ip),
         &format!("outbound kafgate {ip} 17001-17003\n"),
         "broker_ports = \"17100-17104\"",

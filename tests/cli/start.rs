@@ -18,8 +18,8 @@ fn it_prints_each_broker_with_its_endpoint() {
     assert_holds(
         &start_table(&setup, "dial = "),
         &[
-            &format!("1 {} {} ok", setup.endpoint(1), cluster.broker(1).addr),
-            &format!("2 {} {} unreachable", setup.endpoint(2), cluster.broker(2).addr),
+            &format!("1 {} {} up", setup.endpoint(1), cluster.broker(1).addr),
+            &format!("2 {} {} down", setup.endpoint(2), cluster.broker(2).addr),
             "17092, 17100-17109 on",
             &format!("bootstrap.servers={}", setup.bootstrap()),
             &format!("--dial {}=HOST:PORT", cluster.broker(2).addr),

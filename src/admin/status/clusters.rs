@@ -129,12 +129,11 @@ impl ClusterStatus {
 
 impl BrokerStatus {
     fn of(handle: &ClusterHandle, routes: &Snapshot, id: NodeId, broker: &Broker) -> Self {
-        let (state, problem) = judge(routes, id, broker);
         let listen = endpoints::listen_addr(&routes.config, id).filter(|_| broker.endpoint.is_some());
         Self {
             id,
-            state,
-            problem,
+            state: BrokerState::of(routes, broker),
+            problem: problem(routes, id, broker),
             endpoint: broker.endpoint.as_ref().map(ToString::to_string),
             listen: listen.map(|listen| listen.to_string()),
             real: broker.address.target.real().to_string(),
@@ -144,20 +143,31 @@ impl BrokerStatus {
     }
 }
 
-fn judge(routes: &Snapshot, id: NodeId, broker: &Broker) -> (BrokerState, Option<String>) {
-    const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
-    let (state, problem) = match (&broker.state, routes.ports.rival(&routes.config, id)) {
-        (State::Unroutable(reason), _) => (BrokerState::Unroutable, reason.to_string()),
-        _ if !broker.is_present() => (BrokerState::Absent, "the cluster no longer lists it".to_owned()),
-        (_, Some(rival)) if routes.lacks_port(broker) => {
-            (BrokerState::Portless, format!("broker {rival} has its port; {FIX}"))
+impl BrokerState {
+    pub fn of(routes: &Snapshot, broker: &Broker) -> Self {
+        match broker.state {
+            State::Unroutable(_) => Self::Unroutable,
+            _ if !broker.is_present() => Self::Absent,
+            _ if routes.lacks_port(broker) => Self::Portless,
+            State::AwaitingProbe | State::AwaitingMap { .. } => Self::Checking,
+            _ if broker.address.live => Self::Up,
+            _ => Self::Down,
         }
-        _ if routes.lacks_port(broker) => (BrokerState::Portless, format!("it has no port; {FIX}")),
-        (State::AwaitingProbe | State::AwaitingMap { .. }, _) => return (BrokerState::Checking, None),
-        _ if broker.address.live => return (BrokerState::Up, None),
-        _ => (BrokerState::Down, failure(&broker.address).unwrap_or_else(|| "it does not answer".to_owned())),
-    };
-    (state, Some(problem))
+    }
+}
+
+fn problem(routes: &Snapshot, id: NodeId, broker: &Broker) -> Option<String> {
+    const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
+    match BrokerState::of(routes, broker) {
+        BrokerState::Up | BrokerState::Checking => None,
+        BrokerState::Down => failure(&broker.address).or_else(|| Some("it does not answer".to_owned())),
+        BrokerState::Absent => Some("the cluster no longer lists it".to_owned()),
+        BrokerState::Unroutable => broker.unroutable().map(|reason| reason.to_string()),
+        BrokerState::Portless => Some(match routes.ports.rival(&routes.config, id) {
+            Some(rival) => format!("broker {rival} has its port; {FIX}"),
+            None => format!("it has no port; {FIX}"),
+        }),
+    }
 }
 
 /// A broker that answers, and only wants a login, has not failed.

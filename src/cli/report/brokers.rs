@@ -2,6 +2,7 @@
 
 use super::{columns, with_commas};
 use crate::addr::{NodeId, bracketed};
+use crate::admin::status::BrokerState;
 use crate::config::{BrokerPorts, ClientTls, Cluster, Mode};
 use crate::routing::{Broker, Snapshot, endpoints};
 
@@ -10,17 +11,11 @@ const LEARNED: &str = "learned from the cluster";
 
 pub fn found(routes: &Snapshot) -> String {
     let row = |(&id, broker): (&NodeId, &Broker)| {
-        let state = match () {
-            _ if routes.lacks_port(broker) => "no port",
-            _ if broker.unroutable().is_some() => "not routed",
-            _ if !broker.address.live => "unreachable",
-            _ => "ok",
-        };
         let (real, dialled) = (broker.address.target.real(), broker.address.target.dialled());
         let real = if *dialled == real.0 { dialled.to_string() } else { format!("{real} via {dialled}") };
         let shared = routes.config.leaderless.then_some(&routes.config.bootstrap_endpoint);
         let endpoint = broker.endpoint.as_ref().or(shared).map_or("none".to_owned(), ToString::to_string);
-        vec![id.to_string(), endpoint, real, state.to_owned()]
+        vec![id.to_string(), endpoint, real, BrokerState::of(routes, broker).to_string()]
     };
     columns(&HEADER, routes.brokers.iter().map(row))
 }

@@ -19,7 +19,7 @@ def printed_fixes(text):
 def test_the_start_table_shows_each_broker_the_ports_and_the_line_for_clients(kafka, gate, ingress):
     printed = gate.await_stdout(f"bootstrap.servers={ingress}")
     for node in kafka.ids:
-        assert [str(node), f"{INGRESS}:3000{node}", kafka.address(node), "ok"] in rows(printed)
+        assert [str(node), f"{INGRESS}:3000{node}", kafka.address(node), "up"] in rows(printed)
     assert f"9092, 30000-30099 on {INGRESS}" in printed
     assert printed_fixes(printed) == []
 
