@@ -12,9 +12,9 @@ use crate::support::{Cluster, ECHO, Reply, Sasl, await_being_read, raw_request, 
 const LIFETIME: Duration = Duration::from_secs(3);
 const HELD: i32 = 1000;
 
-on_both_paths!(a_login_is_renewed_straight_after_a_response_that_came_as_one_batch);
+on_both_paths!(a_login_is_renewed_straight_after_a_response_that_came_in_batches);
 
-fn a_login_is_renewed_straight_after_a_response_that_came_as_one_batch(path: DataPath) {
+fn a_login_is_renewed_straight_after_a_response_that_came_in_batches(path: DataPath) {
     let (cluster, password) = (Cluster::start(&[1]), NamedTempFile::new().unwrap());
     std::fs::write(&password, "pw").unwrap();
     cluster.require_sasl(Sasl::plain("ann", "pw").expiring_after(LIFETIME));
@@ -27,7 +27,7 @@ fn a_login_is_renewed_straight_after_a_response_that_came_as_one_batch(path: Dat
         if request.correlation_id != HELD {
             return Reply::Usual;
         }
-        let frame = sized(&[&HELD.to_be_bytes()[..], &records(580 << 10)].concat());
+        let frame = sized(&[&HELD.to_be_bytes()[..], &records(1100 << 10)].concat());
         // Nothing shows that a login has come due.
         std::thread::sleep(renewal_delay(LIFETIME));
         link.write(&frame[..1000]).unwrap();

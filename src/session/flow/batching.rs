@@ -28,8 +28,6 @@ pub(super) struct Batch {
 #[derive(Clone, Copy)]
 pub(super) enum Work {
     Splice,
-    /// It copies them to read the headers among them, and then splices.
-    Walk,
     Copy,
 }
 
@@ -37,11 +35,9 @@ impl Batch {
     pub fn choose(work: Work, is_contended: bool) -> Self {
         let (size, worth_from) = match (work, is_contended) {
             // This saves a twentieth more on frames of 1 MiB, but would delay a lone session.
-            (Work::Splice | Work::Walk, true) => (1 << 20, 64 << 10),
-            // This saves two fifths of the CPU on frames of 5 MiB.
-            (Work::Splice, false) => (512 << 10, 256 << 10),
-            // A shorter frame is a sixth faster if it is walked while the rest of it arrives.
-            (Work::Walk, false) => (512 << 10, 1 << 20),
+            (Work::Splice, true) => (1 << 20, 64 << 10),
+            // This saves CPU on frames of several MiB. A shorter one is a sixth faster if it is passed on as it comes.
+            (Work::Splice, false) => (512 << 10, 1 << 20),
             // This saves a quarter where TLS comes a record at a time, and half as much saves only a tenth.
             (Work::Copy, true) => (512 << 10, 64 << 10),
             // Copying or encrypting a batch takes so long that a lone frame is better passed on as it comes.

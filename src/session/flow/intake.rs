@@ -88,11 +88,7 @@ impl Flow {
         } else if self.intake.peeked == 0 {
             // Bytes that were peeked at may end an earlier frame, which must not wait for this one.
             let sure_to_come = source.yet_to_receive(self.sure_to_come());
-            let work = match splicing {
-                Splicing::Possible if self.frame_rest >= GLANCE && !self.has_long_runs() => Work::Walk,
-                Splicing::Possible => Work::Splice,
-                _ => Work::Copy,
-            };
+            let work = if splicing == Splicing::Possible { Work::Splice } else { Work::Copy };
             let batch = Batch::choose(work, sure_to_come > 0 && is_contended());
             ready!(self.intake.batching.poll_batch(cx, source.tcp(), sure_to_come, self.intake.caught_up, batch));
         }
