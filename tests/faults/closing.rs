@@ -148,7 +148,7 @@ fn a_client_that_aborts_at_any_stage_leaves_nothing_behind(path: DataPath) {
         .start();
     let baseline = session_sockets(&kafgate, &cluster);
     let (large, fetch) =
-        (raw_request(ECHO, 0, 1, &records(1 << 20)), request_frame(17, 1, None, &FetchRequest::default()));
+        (raw_request(ECHO, 0, 1, &records(2 << 20)), request_frame(17, 1, None, &FetchRequest::default()));
     // Before a byte, in the length, in the header, while dialling, in the body, and in the response.
     for sent in [&[][..], &large[..2], &large[..9], &large[..30], &large[..500_000], &fetch] {
         for (port, reset) in [(kafgate.endpoint(1), false), (kafgate.endpoint(1), true), (kafgate.bootstrap(), true)] {

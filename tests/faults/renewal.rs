@@ -30,9 +30,13 @@ fn a_login_is_renewed_straight_after_a_response_that_came_in_batches(path: DataP
         let frame = sized(&[&HELD.to_be_bytes()[..], &records(1100 << 10)].concat());
         // Nothing shows that a login has come due.
         std::thread::sleep(renewal_delay(LIFETIME));
-        link.write(&frame[..1000]).unwrap();
-        await_being_read(link.socket());
-        Reply::Send(frame[1000..].to_vec())
+        // The head and one batch, so that the last batch is a full one and ends the frame.
+        let last = 1000 + (512 << 10);
+        for part in [&frame[..1000], &frame[1000..last]] {
+            link.write(part).unwrap();
+            await_being_read(link.socket());
+        }
+        Reply::Send(frame[last..].to_vec())
     });
     let mut client = kafgate.connect(1);
     // The sockets' buffers grow until a batch fits them.
