@@ -129,11 +129,12 @@ impl ClusterStatus {
 
 impl BrokerStatus {
     fn of(handle: &ClusterHandle, routes: &Snapshot, id: NodeId, broker: &Broker) -> Self {
+        let state = BrokerState::of(routes, broker);
         let listen = endpoints::listen_addr(&routes.config, id).filter(|_| broker.endpoint.is_some());
         Self {
             id,
-            state: BrokerState::of(routes, broker),
-            problem: problem(routes, id, broker),
+            state,
+            problem: problem(state, routes, id, broker),
             endpoint: broker.endpoint.as_ref().map(ToString::to_string),
             listen: listen.map(|listen| listen.to_string()),
             real: broker.address.target.real().to_string(),
@@ -156,9 +157,9 @@ impl BrokerState {
     }
 }
 
-fn problem(routes: &Snapshot, id: NodeId, broker: &Broker) -> Option<String> {
+fn problem(state: BrokerState, routes: &Snapshot, id: NodeId, broker: &Broker) -> Option<String> {
     const FIX: &str = "widen broker_ports, or give it a listen address of its own in [[cluster.broker]]";
-    match BrokerState::of(routes, broker) {
+    match state {
         BrokerState::Up | BrokerState::Checking => None,
         BrokerState::Down => failure(&broker.address).or_else(|| Some("it does not answer".to_owned())),
         BrokerState::Absent => Some("the cluster no longer lists it".to_owned()),
